@@ -1,0 +1,12 @@
+# Small libraries are linked statically: each shared object costs resident memory in every agent.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
+find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
+
+# These are used as headers alone, each from one source file.
+foreach(header fmt/format.h toml++/toml.h CLI/CLI.hpp)
+  string(MAKE_C_IDENTIFIER "${header}_DIRECTORY" variable)
+  find_path(${variable} ${header} REQUIRED)
+  include_directories(SYSTEM ${${variable}})
+endforeach()

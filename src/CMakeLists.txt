@@ -1,0 +1,17 @@
+rigwatch_library(base LINKS Threads::Threads)
+rigwatch_library(model USES base)
+rigwatch_library(net USES base LINKS Boost::headers)
+rigwatch_library(wire USES base LINKS ${DEFLATE_LIBRARY})
+rigwatch_library(sources USES model net)
+rigwatch_library(metrics USES model wire)
+rigwatch_library(sampler USES sources)
+rigwatch_library(heads USES metrics sampler LINKS Boost::json)
+rigwatch_library(apps USES heads)
+
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RIGWATCH_VERSION="${PROJECT_VERSION}")
+
+add_executable(rigwatch apps/rigwatch/main.cpp)
+target_link_libraries(rigwatch PRIVATE rigwatch_apps)
+if(NOT RIGWATCH_SANITIZE)
+  target_link_options(rigwatch PRIVATE -static-libstdc++ -static-libgcc)
+endif()

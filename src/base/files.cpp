@@ -1,0 +1,114 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <memory>
+
+#include "base/format.h"
+
+namespace rigwatch {
+namespace {
+
+// A short read does not mean the end: procfs hands out lists a page at a time.
+template <typename ReadSome>
+Result<std::string_view> ReadToEnd(std::string_view path, std::size_t limit_bytes, ByteBuffer& buffer,
+                                   ReadSome read_some) {
+  constexpr std::size_t kLeastReadBytes = 4096;
+  buffer.Clear();
+  while (true) {
+    char* const room = buffer.Reserve(kLeastReadBytes);
+    const ssize_t count = read_some(room, buffer.spare());
+    if (count == 0) return buffer.view();
+    if (count < 0) {
+      if (errno == EINTR) continue;
+      return SystemError(path, errno);
+    }
+    buffer.Commit(room + count);
+    if (buffer.size() > limit_bytes)
+      return Error{Format("{}: larger than the limit of {} bytes", path, limit_bytes)};
+  }
+}
+
+Result<std::string> Copied(const Result<std::string_view>& text) {
+  if (!text) return text.error();
+  return std::string(*text);
+}
+
+}  // namespace
+
+Result<UniqueFd> OpenForReading(const std::string& path) {
+  UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (!fd) return SystemError(path, errno);
+  return fd;
+}
+
+Result<std::string_view> ReadFromStart(int fd, std::string_view path, std::size_t limit_bytes,
+                                       ByteBuffer& buffer) {
+  return ReadToEnd(path, limit_bytes, buffer, [&](char* room, std::size_t size) {
+    return ::pread(fd, room, size, static_cast<off_t>(buffer.size()));
+  });
+}
+
+Result<std::string> ReadFile(const std::string& path, std::size_t limit_bytes) {
+  const auto fd = OpenForReading(path);
+  if (!fd) return fd.error();
+  ByteBuffer buffer;
+  return Copied(ReadFromStart(fd->get(), path, limit_bytes, buffer));
+}
+
+Result<std::string> ReadUserFile(const std::string& path, std::size_t limit_bytes) {
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!fd) return SystemError(path, errno);
+  ByteBuffer buffer;
+  return Copied(ReadToEnd(path, limit_bytes, buffer,
+                          [&](char* room, std::size_t size) { return ::read(fd.get(), room, size); }));
+}
+
+Result<std::vector<std::string>> ListDirectory(const std::string& path, std::size_t limit) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path.c_str()), ::closedir);
+  if (!directory) return SystemError(path, errno);
+  std::vector<std::string> names;
+  while (true) {
+    errno = 0;
+    const dirent* const entry = ::readdir(directory.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    if (names.size() == limit) return Error{Format("{}: more than the limit of {} entries", path, limit)};
+    names.emplace_back(name);
+  }
+  if (errno != 0) return SystemError(path, errno);
+  std::ranges::sort(names);
+  return names;
+}
+
+bool PathExists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+bool IsDirectory(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+Result<std::string> RealPath(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  if (::realpath(path.c_str(), resolved.data()) == nullptr) return SystemError(path, errno);
+  return std::string(resolved.data());
+}
+
+Result<> WriteAll(int fd, std::string_view name, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return SystemError(name, errno);
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+  return {};
+}
+
+}  // namespace rigwatch

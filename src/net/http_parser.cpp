@@ -1,0 +1,99 @@
+#include "net/http_parser.h"
+
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/error.hpp>
+#include <optional>
+
+#include "base/text.h"
+
+namespace rigwatch::net {
+namespace {
+
+namespace http = boost::beast::http;
+using boost::beast::error_code;
+using BeastText = boost::beast::string_view;
+
+// Fills our own message, in place of Beast's, which allocates for each field.
+template <bool kIsRequest, typename Message>
+class MessageFiller final : public http::basic_parser<kIsRequest> {
+ public:
+  MessageFiller(Message& message, MessageLimits limits) : message_(message), limits_(limits) {
+    message_.headers.Clear();
+    message_.body.clear();
+    this->header_limit(limits.header_bytes);
+    this->body_limit(limits.body_bytes);
+  }
+
+  ParseProgress Feed(std::string_view& input) {
+    while (!this->is_done()) {
+      if (input.empty()) return ParseProgress::kNeedsMore;
+      error_code error;
+      const bool in_headers = !this->is_header_done();
+      const std::size_t used_bytes = this->put(boost::asio::buffer(input), error);
+      input.remove_prefix(used_bytes);
+      // Beast forgets the header lines that it took in earlier calls, and does not bound a chunk's framing.
+      if (in_headers) header_bytes_ += used_bytes;
+      const std::size_t waiting_bytes = error == http::error::need_more ? input.size() : 0;
+      if (error == http::error::header_limit || header_bytes_ + waiting_bytes > limits_.header_bytes) {
+        return ParseProgress::kHeadersTooLarge;
+      }
+      if (error == http::error::need_more) return ParseProgress::kNeedsMore;
+      if (error == http::error::body_limit) return ParseProgress::kBodyTooLarge;
+      if (error) return ParseProgress::kMalformed;
+    }
+    return ParseProgress::kDone;
+  }
+
+ private:
+  void on_request_impl(http::verb /*verb*/, [[maybe_unused]] BeastText method,
+                       [[maybe_unused]] BeastText target, int /*version*/, error_code& /*error*/) override {
+    if constexpr (kIsRequest) {
+      message_.method = method;
+      std::string_view rest = target;
+      message_.path = TakeUntil(rest, '?');
+      message_.query = rest;
+    }
+  }
+  void on_response_impl([[maybe_unused]] int status, BeastText /*reason*/, int /*version*/,
+                        error_code& /*error*/) override {
+    if constexpr (!kIsRequest) message_.status = status;
+  }
+  void on_field_impl(http::field /*field*/, BeastText name, BeastText value, error_code& /*error*/) override {
+    if (!this->is_header_done()) message_.headers.Add(name, value);
+  }
+  std::size_t on_body_impl(BeastText bytes, error_code& /*error*/) override {
+    message_.body += bytes;
+    return bytes.size();
+  }
+  std::size_t on_chunk_body_impl(std::uint64_t /*remaining*/, BeastText bytes, error_code& error) override {
+    return on_body_impl(bytes, error);
+  }
+  void on_header_impl(error_code& /*error*/) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/, error_code& /*error*/) override {}
+  void on_chunk_header_impl(std::uint64_t /*size*/, BeastText /*extensions*/,
+                            error_code& /*error*/) override {}
+  void on_finish_impl(error_code& /*error*/) override {}
+
+  Message& message_;
+  MessageLimits limits_;
+  std::size_t header_bytes_ = 0;
+};
+
+}  // namespace
+
+class HttpRequestParser::Beast : public std::optional<MessageFiller<true, HttpRequest>> {};
+
+HttpRequestParser::HttpRequestParser(MessageLimits limits)
+    : limits_(limits), beast_(std::make_unique<Beast>()) {
+  StartNext();
+}
+
+HttpRequestParser::~HttpRequestParser() = default;
+
+void HttpRequestParser::StartNext() { beast_->emplace(request_, limits_); }
+
+ParseProgress HttpRequestParser::Feed(std::string_view& input) { return (*beast_)->Feed(input); }
+
+bool HttpRequestParser::wants_keep_alive() const { return (*beast_)->keep_alive(); }
+
+}  // namespace rigwatch::net
