@@ -1,0 +1,162 @@
+#include "apps/rigwatch/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "apps/rigwatch/config_file.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace rigwatch::app {
+namespace {
+
+constexpr auto kDumpFormatNames = std::to_array<std::string_view>({"prometheus", "openmetrics", "json"});
+
+struct CommandSpelling {
+  Command command;
+  const char* name;
+  const char* summary;
+};
+constexpr auto kCommands = std::to_array<CommandSpelling>({
+    {Command::kServe, "serve", "Serve this machine's metrics over HTTP"},
+    {Command::kDump, "dump", "Print one sample"},
+    {Command::kResource, "resource", "Print the CPU, memory and load meters"},
+    {Command::kMetrics, "metrics", "List every metric that the agent can export"},
+});
+
+// CLI11 only collects the flags' texts. They are judged like the file's and the environment's.
+class Parser {
+ public:
+  Parser() {
+    app_.allow_extras();
+    app_.require_subcommand(0, 1);
+    app_.set_version_flag("--version", Format("rigwatch {}\n", Version()));
+    app_.get_formatter()->column_width(34);
+    for (const CommandSpelling& spelling : kCommands) AddCommand(spelling);
+  }
+
+  Result<Invocation> Parse(std::vector<std::string> arguments, const Environment& environment) {
+    std::ranges::reverse(arguments);
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::CallForHelp&) {
+      return Invocation{.text = app_.help()};
+    } catch (const CLI::CallForVersion& version) {
+      return Invocation{.text = version.what()};
+    } catch (const CLI::ParseError& error) {
+      return Error{error.what()};
+    }
+    if (auto checked = CheckNothingIsLeftOver(); !checked) return checked.error();
+    if (app_.get_subcommands().empty()) return Error{"name a command\n\n" + app_.help()};
+
+    const std::string name = app_.get_subcommands().front()->get_name();
+    invocation_.command = std::ranges::find(kCommands, name, &CommandSpelling::name)->command;
+    if (auto applied = ApplySettings(environment); !applied) return applied.error();
+    if (auto chosen = ApplyChoices(); !chosen) return chosen.error();
+    return std::move(invocation_);
+  }
+
+ private:
+  void AddValueFlag(CLI::App& command, std::string_view flag, std::string_view placeholder,
+                    std::string_view help) {
+    const std::string name(flag);
+    command
+        .add_option_function<std::string>(
+            name, [this, name](const std::string& text) { texts_[name] = text; }, std::string(help))
+        ->type_name(std::string(placeholder));
+  }
+
+  void AddCommand(const CommandSpelling& spelling) {
+    CLI::App& command = *app_.add_subcommand(spelling.name, spelling.summary);
+    const std::string vocabularies = Join(metrics::kVocabularyNames, ", ");
+    if (spelling.command == Command::kDump) {
+      AddValueFlag(command, "--format", "FORMAT",
+                   Format("One of {} (default prometheus)", Join(kDumpFormatNames, ", ")));
+      AddValueFlag(command, "--names", "VOCABULARY", Format("One of {} (default otel)", vocabularies));
+    } else if (spelling.command != Command::kServe) {
+      CLI::Option* const json = command.add_flag("--json", invocation_.wants_json, "Print JSON");
+      if (spelling.command == Command::kMetrics) {
+        command.add_flag("--markdown", invocation_.wants_markdown, "Print the reference page")
+            ->excludes(json);
+        AddValueFlag(command, "--names", "VOCABULARY", Format("One of {} (default: all)", vocabularies));
+      }
+    }
+    AddValueFlag(command, "--config", "FILE", "TOML file of settings");
+    for (const Setting& setting : AllSettings()) {
+      if (setting.flag.empty() || (setting.is_only_for_serving && spelling.command != Command::kServe))
+        continue;
+      AddValueFlag(command, setting.flag, setting.placeholder, setting.help);
+    }
+    command.footer(Format("Sources: {}", Join(kSourceNames, ", ")));
+  }
+
+  Result<> CheckNothingIsLeftOver() {
+    std::vector<std::string> candidates;
+    if (const auto extras = app_.remaining(); !extras.empty()) {
+      if (extras.front().starts_with('-'))
+        return Error{Format("{}: flags go after the command; see rigwatch --help", extras.front())};
+      for (const CommandSpelling& spelling : kCommands) candidates.emplace_back(spelling.name);
+      return Error{Format("{}: no such command{}", extras.front(), Suggestion(extras.front(), candidates))};
+    }
+    for (const CLI::App* const command : app_.get_subcommands()) {
+      const auto extras = command->remaining();
+      if (extras.empty()) continue;
+      for (const CLI::Option* const option : command->get_options())
+        candidates.push_back("--" + option->get_lnames().front());
+      const std::string flag = extras.front().substr(0, extras.front().find('='));
+      return Error{Format("{}: `rigwatch {}` takes no such {}{}", flag, command->get_name(),
+                          flag.starts_with('-') ? "flag" : "argument", Suggestion(flag, candidates))};
+    }
+    return {};
+  }
+
+  Result<> ApplySettings(const Environment& environment) {
+    Settings& settings = invocation_.settings;
+    if (const auto variable = environment.find("RIGWATCH_CONFIG");
+        variable != environment.end() && !variable->second.empty()) {
+      texts_.try_emplace("--config", variable->second);
+    }
+    if (texts_.contains("--config")) {
+      if (auto applied = ApplyConfigFile(texts_["--config"], settings); !applied) return applied;
+    }
+    if (auto applied = ApplyEnvironment(environment, settings); !applied) return applied;
+    for (const Setting& setting : AllSettings()) {
+      const auto given = texts_.find(setting.flag);
+      if (given == texts_.end()) continue;
+      if (const auto applied = ApplyText(setting, given->second, settings); !applied) {
+        return Error{Format("{}: {}", setting.flag, applied.error().message)};
+      }
+    }
+    Complete(settings);
+    return {};
+  }
+
+  Result<> ApplyChoices() {
+    if (texts_.contains("--format")) {
+      const auto index = Choose(texts_["--format"], kDumpFormatNames);
+      if (!index) return Error{"--format: " + index.error().message};
+      invocation_.dump_format = static_cast<DumpFormat>(*index);
+    }
+    if (texts_.contains("--names")) {
+      const auto index = Choose(texts_["--names"], metrics::kVocabularyNames);
+      if (!index) return Error{"--names: " + index.error().message};
+      invocation_.vocabulary = static_cast<metrics::VocabularyId>(*index);
+    }
+    return {};
+  }
+
+  CLI::App app_{"rigwatch measures a machine and exports what it finds.", "rigwatch"};
+  std::map<std::string, std::string, std::less<>> texts_;  // by flag
+  Invocation invocation_;
+};
+
+}  // namespace
+
+Result<Invocation> ParseInvocation(std::vector<std::string> arguments, const Environment& environment) {
+  return Parser().Parse(std::move(arguments), environment);
+}
+
+}  // namespace rigwatch::app

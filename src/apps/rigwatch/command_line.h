@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/rigwatch/environment.h"
+#include "apps/rigwatch/settings.h"
+#include "heads/catalogue/catalogue.h"
+
+namespace rigwatch::app {
+
+enum class Command : std::uint8_t { kShowText, kServe, kDump, kResource, kMetrics };
+enum class DumpFormat : std::uint8_t { kPrometheus, kOpenMetrics, kJson };
+
+// What the user asked for, with the file, the environment and the flags applied in that order.
+struct Invocation {
+  Command command = Command::kShowText;
+  std::string text;  // help or the version
+  Settings settings;
+  DumpFormat dump_format = DumpFormat::kPrometheus;
+  std::optional<metrics::VocabularyId> vocabulary;
+  bool wants_json = false;
+  bool wants_markdown = false;
+};
+
+// `arguments` are those after the program's name. An error is one of usage or configuration.
+Result<Invocation> ParseInvocation(std::vector<std::string> arguments, const Environment& environment);
+
+}  // namespace rigwatch::app

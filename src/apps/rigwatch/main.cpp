@@ -1,0 +1,48 @@
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <exception>
+#include <tuple>
+
+#include "apps/rigwatch/commands.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "base/utf8.h"
+
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+
+int Fail(std::string_view message, int exit_code) {
+  std::string text = "rigwatch: ";
+  while (!message.empty())
+    text.append(rigwatch::ToPrintable(rigwatch::TakeUntil(message, '\n'))).push_back('\n');
+  std::ignore = rigwatch::WriteAll(STDERR_FILENO, "standard error", text);
+  return exit_code;
+}
+
+// Were a standard stream closed, the next socket would take its number and receive the log.
+void OccupyClosedStandardStreams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) std::ignore = ::open("/dev/null", O_RDONLY);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  OccupyClosedStandardStreams();
+  // Threads here hardly allocate, and an arena for each would only add memory.
+  ::mallopt(M_ARENA_MAX, 1);
+  try {
+    const auto invocation =
+        rigwatch::app::ParseInvocation({argv + 1, argv + argc}, rigwatch::app::ReadEnvironment());
+    if (!invocation) return Fail(invocation.error().message, kExitUsage);
+    const auto outcome = rigwatch::app::Run(*invocation);
+    return outcome ? 0 : Fail(outcome.error().message, kExitFailure);
+  } catch (const std::exception& error) {
+    return Fail(error.what(), kExitFailure);
+  }
+}

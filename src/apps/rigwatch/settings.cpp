@@ -1,0 +1,209 @@
+#include "apps/rigwatch/settings.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/text.h"
+
+namespace rigwatch::app {
+namespace {
+
+constexpr std::size_t kLimitListItems = 256;
+
+Result<std::int64_t> IntegerIn(const Words& words, std::int64_t least, std::int64_t most) {
+  const auto value = ParseInteger<std::int64_t>(words.front());
+  if (!value || *value < least || *value > most) {
+    return Error{Format("expected a whole number from {} to {}, not \"{}\"", least, most, words.front())};
+  }
+  return *value;
+}
+
+// Stores a parsed value, or passes on the reason that there is none.
+template <typename Target, typename T>
+Result<> Store(Target& target, Result<T> parsed) {
+  if (!parsed) return parsed.error();
+  target = static_cast<Target>(std::move(*parsed));
+  return {};
+}
+
+Result<> SetSwitch(bool& target, const Words& words) {
+  constexpr auto kChoices = std::to_array<std::string_view>({"false", "true"});
+  return Store(target, Choose(words.front(), kChoices));
+}
+
+Result<> SetRoot(const Words& words, Settings& settings) {
+  const auto root = RealPath(words.front());
+  if (!root) return root.error();
+  if (!IsDirectory(*root + "/proc") && !IsDirectory(*root + "/sys")) {
+    return Error{Format("{} holds neither proc/ nor sys/", words.front())};
+  }
+  settings.sampler.sources.root = *root;
+  return {};
+}
+
+Result<> SetSources(const Words& words, Settings& settings) {
+  SourceSet sources;
+  for (const std::string& word : words) {
+    const auto index = Choose(word, kSourceNames);
+    if (!index) return index.error();
+    sources.Add(kAllSourceIds[*index]);
+  }
+  if (sources.empty()) return Error{"name at least one source"};
+  settings.sampler.enabled = sources;
+  return {};
+}
+
+Result<> SetDeadline(const Words& words, Settings& settings) {
+  const auto milliseconds = IntegerIn(words, 10, 10'000);
+  if (!milliseconds) return milliseconds.error();
+  settings.sampler.deadline = std::chrono::milliseconds(*milliseconds);
+  return {};
+}
+
+using SourceOptions = sources::Options;
+
+template <NameFilter SourceOptions::* kFilter>
+Result<> Include(const Words& words, Settings& settings) {
+  (settings.sampler.sources.*kFilter).include = words;
+  return {};
+}
+
+template <NameFilter SourceOptions::* kFilter>
+Result<> Exclude(const Words& words, Settings& settings) {
+  (settings.sampler.sources.*kFilter).exclude = words;
+  return {};
+}
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {.key = "listen",
+     .shape = Shape::kText,
+     .apply = [](const Words& words,
+                 Settings& settings) { return Store(settings.listen, net::ParseHostPort(words.front())); },
+     .flag = "--listen",
+     .placeholder = "HOST:PORT",
+     .help = "Address to serve on (default 127.0.0.1:9464; :9464 is every interface)",
+     .is_only_for_serving = true},
+    {.key = "root",
+     .shape = Shape::kText,
+     .apply = SetRoot,
+     .flag = "--root",
+     .placeholder = "DIR",
+     .help = "Tree that holds proc/ and sys/: a host mounted in a container, or a capture"},
+    {.key = "sources",
+     .shape = Shape::kList,
+     .apply = SetSources,
+     .flag = "--sources",
+     .placeholder = "A,B",
+     .help = "Read only these sources (default: all)"},
+    {.key = "log_level",
+     .shape = Shape::kText,
+     .apply =
+         [](const Words& words, Settings& settings) {
+           return Store(settings.log_level, Choose(words.front(), kLogLevelNames));
+         },
+     .flag = "--log-level",
+     .placeholder = "LEVEL",
+     .help = "debug, info (default), warn or error"},
+    {"deadline_ms", Shape::kInteger, SetDeadline},
+    {"http.max_connections", Shape::kInteger,
+     [](const Words& words, Settings& settings) {
+       return Store(settings.http.connections, IntegerIn(words, 1, 10'000));
+     }},
+    {.key = "prometheus.translation_strategy",
+     .shape = Shape::kText,
+     .apply =
+         [](const Words& words, Settings& settings) {
+           return Store(settings.exposition.translation, Choose(words.front(), wire::kTranslationNames));
+         },
+     .flag = "--translation-strategy",
+     .placeholder = "NAME",
+     .help = "How OpenTelemetry names become Prometheus names (default UnderscoreEscapingWithSuffixes)"},
+    {"disk.include_devices", Shape::kList, Include<&SourceOptions::disks>},
+    {"disk.exclude_devices", Shape::kList, Exclude<&SourceOptions::disks>},
+    {"disk.exclude_device_prefixes", Shape::kList,
+     [](const Words& words, Settings& settings) {
+       return Store(settings.excluded_disk_prefixes, Result(words));
+     }},
+    {.key = "network.include_interfaces",
+     .shape = Shape::kList,
+     .apply = Include<&SourceOptions::interfaces>,
+     .foreign_variable = "OTEL_HOST_NET_INTERFACES"},
+    {.key = "network.exclude_interfaces",
+     .shape = Shape::kList,
+     .apply = Exclude<&SourceOptions::interfaces>,
+     .foreign_variable = "OTEL_HOST_NET_INTERFACE_EXCLUDE"},
+    {"filesystem.include_mountpoints", Shape::kList, Include<&SourceOptions::mountpoints>},
+    {"filesystem.exclude_mountpoints", Shape::kList, Exclude<&SourceOptions::mountpoints>},
+    {"filesystem.include_types", Shape::kList, Include<&SourceOptions::filesystem_types>},
+    {.key = "filesystem.exclude_types",
+     .shape = Shape::kList,
+     .apply = Exclude<&SourceOptions::filesystem_types>,
+     .foreign_variable = "OTEL_GPU_FS_TYPES_EXCLUDE"},
+    {"sensors.include_chips", Shape::kList, Include<&SourceOptions::sensor_chips>},
+    {"sensors.exclude_chips", Shape::kList, Exclude<&SourceOptions::sensor_chips>},
+    {"sensors.drive_temperatures", Shape::kSwitch,
+     [](const Words& words, Settings& settings) {
+       return SetSwitch(settings.sampler.sources.read_drive_temperatures, words);
+     }},
+    {"vmstat.fields", Shape::kList, Include<&SourceOptions::vmstat_fields>},
+    {"netstat.fields", Shape::kList, Include<&SourceOptions::netstat_fields>},
+    {.key = "textfile.directory",
+     .shape = Shape::kText,
+     .apply =
+         [](const Words& words, Settings& settings) {
+           return Store(settings.sampler.sources.textfile_directory, Result(words.front()));
+         },
+     .flag = "--textfile-directory",
+     .placeholder = "DIR",
+     .help = "Folder of *.prom files to pass on in the node vocabulary"},
+});
+
+}  // namespace
+
+std::span<const Setting> AllSettings() { return kSettings; }
+
+std::string VariableName(const Setting& setting) {
+  std::string name = "RIGWATCH_" + ToUpper(setting.key);
+  std::ranges::replace(name, '.', '_');
+  return name;
+}
+
+Result<> ApplyWords(const Setting& setting, const Words& words, Settings& settings) {
+  if (words.size() > kLimitListItems)
+    return Error{Format("more than the limit of {} items", kLimitListItems)};
+  if (std::ranges::any_of(words,
+                          [](const std::string& word) { return word.find('\0') != std::string::npos; })) {
+    return Error{"a value may not hold a NUL character"};
+  }
+  return setting.apply(words, settings);
+}
+
+Result<> ApplyText(const Setting& setting, std::string_view text, Settings& settings) {
+  return ApplyWords(setting, setting.shape == Shape::kList ? SplitList(text) : Words{std::string(Trim(text))},
+                    settings);
+}
+
+void Complete(Settings& settings) {
+  SourceOptions& sources = settings.sampler.sources;
+  for (const std::string& prefix : settings.excluded_disk_prefixes)
+    sources.disks.exclude.push_back(prefix + "*");
+  // Someone who lists interfaces, and loopback among them, wants to see it.
+  settings.exposition.vocabulary.show_loopback = !sources.interfaces.include.empty();
+}
+
+Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find_if(
+      choices, [&](std::string_view choice) { return EqualsIgnoringCase(choice, Trim(word)); });
+  if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
+  return Error{Format("\"{}\" is not one of {}{}", word, Join(choices, ", "),
+                      Suggestion(word, {choices.begin(), choices.end()}))};
+}
+
+std::string Suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  const auto nearest = NearestWord(word, candidates);
+  return nearest ? Format("; did you mean {}?", *nearest) : "";
+}
+
+}  // namespace rigwatch::app

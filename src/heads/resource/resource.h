@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "model/resource_meters.h"
+
+namespace rigwatch::heads {
+
+std::string ResourceJson(const ResourceMeters& meters);
+std::string ResourceText(const ResourceMeters& meters);
+
+}  // namespace rigwatch::heads

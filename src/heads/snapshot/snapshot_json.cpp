@@ -1,0 +1,179 @@
+#include "heads/snapshot/snapshot_json.h"
+
+#include <boost/describe/class.hpp>
+#include <boost/describe/members.hpp>
+#include <boost/mp11/algorithm.hpp>
+#include <type_traits>
+
+#include "heads/json_text.h"
+
+namespace rigwatch {
+
+BOOST_DESCRIBE_STRUCT(SourceStatus, (), (state, reason, dropped_items, duration_ns, total_duration_ns))
+BOOST_DESCRIBE_STRUCT(CpuTimes, (),
+                      (user_centiseconds, nice_centiseconds, system_centiseconds, idle_centiseconds,
+                       iowait_centiseconds, irq_centiseconds, softirq_centiseconds, steal_centiseconds,
+                       guest_centiseconds, guest_nice_centiseconds))
+BOOST_DESCRIBE_STRUCT(CpuCore, (), (number, times))
+BOOST_DESCRIBE_STRUCT(CpuClock, (),
+                      (number, hardware_khz, hardware_min_khz, hardware_max_khz, scaling_khz, scaling_min_khz,
+                       scaling_max_khz, governor, available_governors))
+BOOST_DESCRIBE_STRUCT(ThermalThrottles, (), (package, core, events))
+BOOST_DESCRIBE_STRUCT(CpuHardware, (), (observed_unix_ns, clocks, throttles))
+BOOST_DESCRIBE_STRUCT(Cpu, (), (logical_count, cores, isolated_cores, hardware))
+BOOST_DESCRIBE_STRUCT(MemoryField, (), (name, value, in_bytes))
+BOOST_DESCRIBE_STRUCT(Memory, (),
+                      (total_bytes, free_bytes, available_bytes, buffers_bytes, page_cache_bytes,
+                       reclaimable_slab_bytes, swap_total_bytes, swap_free_bytes, fields))
+BOOST_DESCRIBE_STRUCT(Load, (), (average_1m, average_5m, average_15m))
+BOOST_DESCRIBE_STRUCT(Stall, (), (some_us, full_us))
+BOOST_DESCRIBE_STRUCT(Pressure, (), (cpu, memory, io, irq))
+BOOST_DESCRIBE_STRUCT(DiskCounters, (),
+                      (reads, reads_merged, read_sectors, read_ms, writes, writes_merged, written_sectors,
+                       write_ms, in_flight, busy_ms, weighted_busy_ms, discards, discards_merged,
+                       discarded_sectors, discard_ms, flushes, flush_ms))
+BOOST_DESCRIBE_STRUCT(DiskIdentity, (), (layer, udev_properties))
+BOOST_DESCRIBE_STRUCT(Disk, (), (name, major, minor, counters, identity))
+BOOST_DESCRIBE_STRUCT(FilesystemSpace, (), (size_bytes, free_bytes, available_bytes, inodes, free_inodes))
+BOOST_DESCRIBE_STRUCT(Filesystem, (), (device, mountpoint, type, read_only, space, unavailable, stuck))
+BOOST_DESCRIBE_STRUCT(InterfaceCounters, (),
+                      (received_bytes, received_packets, receive_errors, receive_drops, receive_fifo_errors,
+                       receive_frame_errors, received_compressed, received_multicast,
+                       received_without_handler, transmitted_bytes, transmitted_packets, transmit_errors,
+                       transmit_drops, transmit_fifo_errors, transmit_collisions, transmit_carrier_errors,
+                       transmitted_compressed))
+BOOST_DESCRIBE_STRUCT(Interface, (), (name, counters))
+BOOST_DESCRIBE_STRUCT(Link, (),
+                      (name, address, broadcast, duplex, alias, operational_state, address_assign_type,
+                       carrier, carrier_changes, carrier_ups, carrier_downs, device_id, dormant, flags, index,
+                       parent_index, link_mode, mtu_bytes, name_assign_type, group, speed_megabits_per_second,
+                       transmit_queue_packets, hardware_type))
+BOOST_DESCRIBE_STRUCT(Links, (), (observed_unix_ns, links))
+BOOST_DESCRIBE_STRUCT(SensorAttribute, (), (name, raw_value))
+BOOST_DESCRIBE_STRUCT(Sensor, (), (type, number, label, attributes))
+BOOST_DESCRIBE_STRUCT(SensorChip, (), (id, name, observed_unix_ns, sensors))
+BOOST_DESCRIBE_STRUCT(ThermalZone, (), (number, type, millicelsius))
+BOOST_DESCRIBE_STRUCT(CoolingDevice, (), (number, type, state, max_state))
+BOOST_DESCRIBE_STRUCT(Sensors, (), (chips, zones, cooling_devices))
+BOOST_DESCRIBE_STRUCT(AgentProcess, (),
+                      (user_us, system_us, resident_bytes, virtual_bytes, heap_bytes, threads,
+                       open_descriptors, descriptor_limit, usable_cpus))
+BOOST_DESCRIBE_STRUCT(KernelIdentity, (), (system_name, host_name, domain_name, release, version, machine))
+BOOST_DESCRIBE_STRUCT(KernelActivity, (),
+                      (boot_unix_seconds, context_switches, interrupts, forks, runnable_tasks, blocked_tasks))
+BOOST_DESCRIBE_STRUCT(Sockets, (), (fields, page_bytes))
+BOOST_DESCRIBE_STRUCT(FileHandles, (), (allocated, maximum))
+BOOST_DESCRIBE_STRUCT(ClockDiscipline, (),
+                      (synchronized, status_bits, offset_ns, frequency_offset_ratio, max_error_us,
+                       estimated_error_us, loop_time_constant, tick_us, tai_offset_seconds,
+                       pps_frequency_ratio, pps_stability_ratio, pps_jitter_ns, pps_interval_log2_seconds,
+                       pps_jitter_events, pps_calibrations, pps_errors, pps_stability_events))
+BOOST_DESCRIBE_STRUCT(Textfile, (), (path, modified_unix_seconds))
+BOOST_DESCRIBE_STRUCT(CoreUtilization, (), (number, busy_ratio))
+BOOST_DESCRIBE_STRUCT(Utilization, (), (interval_seconds, machine_busy_ratio, agent_busy_ratio, cores))
+
+namespace heads {
+namespace {
+
+namespace json = boost::json;
+
+template <typename T>
+concept Nullable = requires(const T& value) {
+  static_cast<bool>(value);
+  *value;
+};
+
+template <typename T>
+concept NamedValueList =
+    requires(const T& list) { list.front().value; } && !std::is_same_v<T, std::vector<MemoryField>>;
+
+template <typename T>
+json::value ToJson(const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return value;
+  } else if constexpr (std::is_enum_v<T>) {
+    return JsonText(Name(value));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return JsonText(value);
+  } else if constexpr (Nullable<T>) {
+    return value ? ToJson(*value) : json::value();
+  } else if constexpr (NamedValueList<T>) {
+    json::object object;
+    for (const auto& item : value) object[JsonText(item.name).get_string()] = ToJson(item.value);
+    return object;
+  } else if constexpr (std::ranges::range<T>) {
+    json::array array;
+    for (const auto& item : value) array.push_back(ToJson(item));
+    return array;
+  } else {
+    json::object object;
+    boost::mp11::mp_for_each<boost::describe::describe_members<T, boost::describe::mod_public>>(
+        [&](auto member) { object[member.name] = ToJson(value.*member.pointer); });
+    return object;
+  }
+}
+
+json::value ReadingsOf(SourceId id, const Snapshot& snapshot) {
+  switch (id) {
+    case SourceId::kCpu:
+      return ToJson(snapshot.cpu);
+    case SourceId::kMemory:
+      return ToJson(snapshot.memory);
+    case SourceId::kLoad:
+      return ToJson(snapshot.load);
+    case SourceId::kPressure:
+      return ToJson(snapshot.pressure);
+    case SourceId::kDisk:
+      return ToJson(snapshot.disks);
+    case SourceId::kFilesystem:
+      return ToJson(snapshot.filesystems);
+    case SourceId::kNetwork:
+      return ToJson(snapshot.interfaces);
+    case SourceId::kSensors:
+      return ToJson(snapshot.sensors);
+    case SourceId::kSelf:
+      return ToJson(snapshot.process);
+    case SourceId::kUname:
+      return ToJson(snapshot.kernel);
+    case SourceId::kStat:
+      return ToJson(snapshot.activity);
+    case SourceId::kVmstat:
+      return ToJson(snapshot.virtual_memory);
+    case SourceId::kNetclass:
+      return ToJson(snapshot.links);
+    case SourceId::kNetstat:
+      return ToJson(snapshot.protocols);
+    case SourceId::kSockstat:
+      return ToJson(snapshot.sockets);
+    case SourceId::kFilefd:
+      return ToJson(snapshot.file_handles);
+    case SourceId::kTimex:
+      return ToJson(snapshot.clock);
+    case SourceId::kTextfile:
+      return ToJson(snapshot.textfiles.files);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string SnapshotJson(const Snapshot& snapshot) {
+  constexpr int kFormatVersion = 1;
+  json::object sources;
+  json::object readings;
+  for (const SourceId id : kAllSourceIds) {
+    if (!snapshot.sources.Has(id)) continue;
+    sources[Name(id)] = ToJson(snapshot.status(id));
+    readings[Name(id)] = ReadingsOf(id, snapshot);
+  }
+  json::object root;
+  root["version"] = kFormatVersion;
+  root["observed_at"] = FormatTimestamp(snapshot.observed_unix_ns);
+  root["sources"] = std::move(sources);
+  root["utilization"] = ToJson(snapshot.utilization);
+  root["readings"] = std::move(readings);
+  return ToJsonLine(json::value(std::move(root)));
+}
+
+}  // namespace heads
+}  // namespace rigwatch

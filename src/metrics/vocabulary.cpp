@@ -1,0 +1,68 @@
+#include "metrics/vocabulary.h"
+
+#include "metrics/node/sections.h"
+#include "metrics/otel/sections.h"
+
+namespace rigwatch::metrics {
+
+Vocabulary::Vocabulary(VocabularyId id, const VocabularyOptions& options)
+    : id_(id), table_(id == VocabularyId::kOtel ? wire::Naming::kOpenTelemetry : wire::Naming::kPrometheus) {
+  wire::Declaration dropped{.name = "rigwatch.series.dropped",
+                            .unit = "{series}",
+                            .help = "Series left out as duplicates, or as past the limit."};
+  switch (id) {
+    case VocabularyId::kOtel:
+      otel::AddComputeSections(*this);
+      otel::AddDeviceSections(*this, options);
+      otel::AddAgentSections(*this);
+      break;
+    case VocabularyId::kNode:
+      node::AddCpuSections(*this);
+      node::AddKernelSections(*this);
+      node::AddStorageSections(*this);
+      node::AddNetworkSections(*this);
+      node::AddSensorSections(*this);
+      node::AddAgentSections(*this);
+      dropped = {.name = "rigwatch_series_dropped", .help = dropped.help};
+      break;
+  }
+  dropped_series_ = &table_.Declare(dropped);
+  CatalogueNewFamilies(std::nullopt);
+}
+
+void Vocabulary::Adopt(std::optional<SourceId> source, std::unique_ptr<Section> section) {
+  if (source) sources_.Add(*source);
+  parts_.push_back({source, std::move(section)});
+  CatalogueNewFamilies(source);
+}
+
+void Vocabulary::CatalogueNewFamilies(std::optional<SourceId> source) {
+  while (catalogue_.size() < table_.declared().size())
+    catalogue_.push_back({&table_.declared()[catalogue_.size()], source});
+}
+
+const wire::SeriesTable& Vocabulary::Translate(const Snapshot& snapshot, const Origin& origin) {
+  Begin();
+  Append(snapshot, origin);
+  return Finish();
+}
+
+void Vocabulary::Append(const Snapshot& snapshot, const Origin& origin) {
+  table_.BeginResource({.attributes = table_.Intern(origin.attributes),
+                        .identifying_labels = table_.Intern(origin.identifying_labels),
+                        .time_unix_ns = snapshot.observed_unix_ns,
+                        .start_unix_ns = snapshot.boot_unix_ns});
+  for (const Part& part : parts_) {
+    if (!part.source || snapshot.sources.Has(*part.source)) part.section->Fill(snapshot);
+  }
+}
+
+const wire::SeriesTable& Vocabulary::Finish() {
+  table_.Finish();
+  // Another exporter's vocabulary gains a series of ours only when there is something to say.
+  const bool is_worth_saying = id_ == VocabularyId::kOtel || table_.dropped_points() > 0;
+  if (is_worth_saying && !table_.resources().empty()) dropped_series_->Add({}, table_.dropped_points());
+  return table_;
+}
+
+}  // namespace rigwatch::metrics

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "metrics/section.h"
+
+namespace rigwatch::metrics {
+
+enum class VocabularyId : std::uint8_t { kOtel, kNode };
+inline constexpr auto kVocabularyNames = std::to_array<std::string_view>({"otel", "node"});
+
+constexpr std::string_view Name(VocabularyId id) { return kVocabularyNames[static_cast<std::size_t>(id)]; }
+
+struct VocabularyOptions {
+  bool show_loopback = false;  // in `otel`; `node` always does
+};
+
+// What tells one snapshot's series from another's in the same table.
+struct Origin {
+  std::span<const wire::Attribute> attributes;
+  std::span<const wire::Attribute> identifying_labels;
+};
+
+struct CatalogueEntry {
+  const Family* family;
+  std::optional<SourceId> source;  // empty for the agent's reports on itself
+};
+
+// Turns snapshots into named series.
+class Vocabulary {
+ public:
+  explicit Vocabulary(VocabularyId id, const VocabularyOptions& options = {});
+
+  // The table holds until the next call.
+  const wire::SeriesTable& Translate(const Snapshot& snapshot, const Origin& origin = {});
+
+  // The same in steps, for many nodes in one table.
+  void Begin() { table_.Clear(); }
+  void Append(const Snapshot& snapshot, const Origin& origin);
+  const wire::SeriesTable& Finish();
+
+  SourceSet sources() const { return sources_; }
+  bool needs_utilization() const { return id_ == VocabularyId::kOtel; }
+  const std::vector<CatalogueEntry>& catalogue() const { return catalogue_; }
+  wire::Naming naming() const { return table_.naming(); }
+
+  // For the files that define a vocabulary. A section with a source is filled only if that source was read.
+  template <typename SectionType, typename... Arguments>
+  void AddSection(std::optional<SourceId> source, const Arguments&... arguments) {
+    Adopt(source, std::make_unique<SectionType>(table_, arguments...));
+  }
+
+ private:
+  struct Part {
+    std::optional<SourceId> source;
+    std::unique_ptr<Section> section;
+  };
+
+  void Adopt(std::optional<SourceId> source, std::unique_ptr<Section> section);
+  void CatalogueNewFamilies(std::optional<SourceId> source);
+
+  VocabularyId id_;
+  wire::SeriesTable table_;
+  std::vector<Part> parts_;
+  SourceSet sources_;
+  std::vector<CatalogueEntry> catalogue_;
+  Family* dropped_series_ = nullptr;
+};
+
+}  // namespace rigwatch::metrics

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "model/snapshot.h"
+#include "model/utilization.h"
+#include "net/blocking_pool.h"
+#include "net/event_loop.h"
+#include "sources/machine.h"
+#include "sources/options.h"
+
+namespace rigwatch {
+
+struct SamplerOptions {
+  SourceSet enabled = SourceSet::All();
+  Duration deadline = std::chrono::milliseconds(250);  // for the calls that may block
+  sources::Options sources;
+};
+
+// One route or pusher: what it wants read, and where it last looked.
+class Viewer {
+ public:
+  Viewer(SourceSet sources, bool wants_utilization)
+      : sources_(sources), wants_utilization_(wants_utilization) {}
+
+  // The next sample then measures a window of its own.
+  void ForgetBaseline() { tracker_.Forget(); }
+
+ private:
+  friend class Sampler;
+
+  SourceSet sources_;
+  bool wants_utilization_;
+  UtilizationTracker tracker_;
+  MonotonicTime first_window_ends_at_;
+};
+
+// Decides when the machine is read. It reads only when asked, and requests that are ready together share a
+// read.
+class Sampler {
+ public:
+  // The snapshot holds only during the call.
+  using Receiver = std::function<void(const Snapshot&)>;
+
+  Sampler(net::EventLoop& loop, const SamplerOptions& options);
+  ~Sampler();
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+
+  // Calls `receive` later, on the loop: at once unless a slow call or a first utilization must be waited for,
+  // and never later than the longer of the deadline and kUtilizationWindow. `viewer` must last until then.
+  void Sample(Viewer& viewer, Receiver receive);
+
+  // `annotate` adds the counts of the agent's other parts to each snapshot.
+  void OnEachSample(std::function<void(AgentCounters&)> annotate) { annotate_ = std::move(annotate); }
+
+  SourceSet enabled() const { return enabled_; }
+
+ private:
+  struct Slot;
+  struct Request {
+    Viewer* viewer;
+    Receiver receive;
+    MonotonicTime not_before;
+    MonotonicTime give_up_at;
+  };
+
+  Slot& SlotOf(SourceId id);
+  void StartSources(SourceSet sources, MonotonicTime now);
+  void ReadSources(SourceSet sources, bool is_only_a_baseline);
+  MonotonicTime ReadyAt(const Request& request, MonotonicTime now) const;
+  void ServeReadyRequests();
+
+  net::EventLoop& loop_;
+  SourceSet enabled_;
+  Duration deadline_;
+  sources::Machine machine_;
+  std::array<std::unique_ptr<Slot>, kSourceCount> slots_;  // made at first use
+  net::BlockingPool pool_;
+  net::Timer timer_;
+  std::function<void(AgentCounters&)> annotate_;
+  Snapshot snapshot_;
+  std::vector<Request> waiting_;
+  std::vector<Request> ready_;
+  bool is_serving_posted_ = false;
+  bool is_delivering_ = false;
+};
+
+}  // namespace rigwatch

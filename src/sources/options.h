@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "base/name_filter.h"
+
+namespace rigwatch::sources {
+
+// The defaults leave out what node_exporter leaves out.
+struct Options {
+  std::string root = "/";
+  NameFilter disks{.exclude = {"ram[0-9]*", "loop[0-9]*", "fd[0-9]*", "[hsv]d[a-z][0-9]*", "xvd[a-z][0-9]*",
+                               "nvme*n*p[0-9]*"}};
+  NameFilter interfaces;
+  NameFilter mountpoints{.exclude = {"/dev", "/dev/*", "/proc", "/proc/*", "/sys", "/sys/*",
+                                     "/run/credentials/*", "/var/lib/docker/*",
+                                     "/var/lib/containers/storage/*"}};
+  // Read-only images are always full. The kernel's own filesystems are left out too, unless `include` names
+  // them.
+  NameFilter filesystem_types{
+      .exclude = {"squashfs", "erofs", "iso9660", "cramfs", "romfs", "cd9660", "CDFS", "UDF"}};
+  NameFilter sensor_chips;
+  // Asking a hard disk for its temperature can spin it up, or restart its standby timer.
+  bool read_drive_temperatures = false;
+  NameFilter vmstat_fields{.include = {"oom_kill*", "pgpg*", "pswp*", "pg*fault*"}};
+  NameFilter netstat_fields{.include = {"*_InErrors",         "*_InErrs",
+                                        "Ip_Forwarding",      "Ip6_InOctets",
+                                        "Ip6_OutOctets",      "IpExt_InOctets",
+                                        "IpExt_OutOctets",    "Icmp_InMsgs",
+                                        "Icmp_OutMsgs",       "Icmp6_InMsgs",
+                                        "Icmp6_OutMsgs",      "TcpExt_Listen*",
+                                        "TcpExt_Syncookies*", "TcpExt_TCPSynRetrans",
+                                        "TcpExt_TCPTimeouts", "TcpExt_TCPOFOQueue",
+                                        "TcpExt_TCPRcvQDrop", "Tcp_ActiveOpens",
+                                        "Tcp_PassiveOpens",   "Tcp_InSegs",
+                                        "Tcp_OutSegs",        "Tcp_OutRsts",
+                                        "Tcp_RetransSegs",    "Tcp_CurrEstab",
+                                        "Udp_InDatagrams",    "Udp_OutDatagrams",
+                                        "Udp_NoPorts",        "Udp_*bufErrors",
+                                        "Udp6_InDatagrams",   "Udp6_OutDatagrams",
+                                        "Udp6_NoPorts",       "Udp6_*bufErrors"}};
+  std::string textfile_directory;
+};
+
+}  // namespace rigwatch::sources

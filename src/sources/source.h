@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "model/snapshot.h"
+#include "sources/machine.h"
+#include "sources/off_loop.h"
+#include "sources/report.h"
+
+namespace rigwatch::sources {
+
+// Reads one thing from the machine. Both functions run on the loop, and neither may block.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Starts the calls that may block, if there are any. Read follows when they have returned or are overdue.
+  virtual void Start(MonotonicTime /*now*/, OffLoop& /*off_loop*/) {}
+
+  // Replaces the source's part of `snapshot`, whose times are set. The part holds the read before, for its
+  // memory.
+  virtual void Read(Snapshot& snapshot, Report& report) = 0;
+};
+
+std::unique_ptr<Source> MakeSource(SourceId id, Machine& machine);
+
+}  // namespace rigwatch::sources
