@@ -1,0 +1,6 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3)
+
+add_executable(hanging-fs hanging_fs.cpp)
+target_link_libraries(hanging-fs PRIVATE PkgConfig::FUSE)
+set_target_properties(hanging-fs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
