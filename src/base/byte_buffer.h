@@ -2,10 +2,36 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <string_view>
 
 namespace rigwatch {
+
+// Copies `text` to `out` and returns the end. Names and labels are short, and for them two overlapping moves
+// beat a call to memcpy; std::ranges::copy, in g++ 12, would move a byte at a time.
+inline char* CopyBytes(std::string_view text, char* out) {
+  const char* const in = text.data();
+  const std::size_t size = text.size();
+  const auto copy_both_ends = [&](std::size_t width) {
+    std::memcpy(out, in, width);
+    std::memcpy(out + size - width, in + size - width, width);
+  };
+  if (size >= 16) {
+    if (size > 64) {
+      std::memcpy(out, in, size);
+    } else if (size > 32) {
+      copy_both_ends(32);
+    } else {
+      copy_both_ends(16);
+    }
+  } else if (size >= 8) {
+    copy_both_ends(8);
+  } else {
+    for (std::size_t i = 0; i < size; ++i) out[i] = in[i];
+  }
+  return out + size;
+}
 
 // Growable bytes for reuse on the scrape path. Unlike std::string it lends out spare room without zeroing it.
 class ByteBuffer {
@@ -22,7 +48,7 @@ class ByteBuffer {
   }
   void Commit(const char* end) { size_ = static_cast<std::size_t>(end - bytes_.get()); }
 
-  void Append(std::string_view text) { Commit(std::ranges::copy(text, Reserve(text.size())).out); }
+  void Append(std::string_view text) { Commit(CopyBytes(text, Reserve(text.size()))); }
   void Append(char byte) {
     *Reserve(1) = byte;
     ++size_;

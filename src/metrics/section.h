@@ -24,6 +24,8 @@ class Section {
   Section(const Section&) = delete;
   Section& operator=(const Section&) = delete;
 
+  // Called before each Fill.
+  virtual void Rewind() {}
   virtual void Fill(const Snapshot& snapshot) = 0;
 
  protected:

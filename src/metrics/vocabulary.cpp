@@ -53,7 +53,9 @@ void Vocabulary::Append(const Snapshot& snapshot, const Origin& origin) {
                         .time_unix_ns = snapshot.observed_unix_ns,
                         .start_unix_ns = snapshot.boot_unix_ns});
   for (const Part& part : parts_) {
-    if (!part.source || snapshot.sources.Has(*part.source)) part.section->Fill(snapshot);
+    if (part.source && !snapshot.sources.Has(*part.source)) continue;
+    part.section->Rewind();
+    part.section->Fill(snapshot);
   }
 }
 

@@ -52,8 +52,8 @@ void LabelSets::Append(std::string_view key, std::string_view text, bool is_inte
                       static_cast<std::uint32_t>(text.size()) & 0x7FFF'FFFFU, is_integer ? 1U : 0U};
   char* out = bytes_.Reserve(sizeof header + key.size() + text.size());
   std::memcpy(out, &header, sizeof header);
-  out = std::ranges::copy(key, out + sizeof header).out;
-  bytes_.Commit(std::ranges::copy(text, out).out);
+  out = CopyBytes(key, out + sizeof header);
+  bytes_.Commit(CopyBytes(text, out));
 }
 
 std::uint32_t& LabelSets::SlotFor(const Entry& entry) {

@@ -1,10 +1,10 @@
 #include "wire/prometheus_text.h"
 
 #include <algorithm>
-#include <utility>
 #include <array>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "base/format.h"
 
@@ -31,8 +31,6 @@ std::string Escaped(std::string_view text, bool escape_quotes = true) {
 std::string QuotedIfNeeded(std::string_view name, NameRole role) {
   return IsClassicName(name, role) ? std::string(name) : Format("\"{}\"", Escaped(name));
 }
-
-char* Copy(std::string_view text, char* out) { return std::ranges::copy(text, out).out; }
 
 std::string_view TypeWord(Kind kind, bool is_open_metrics) {
   if (kind == Kind::kUpDownCounter) return "gauge";
@@ -76,7 +74,7 @@ void PrometheusTextEncoder::RenderLabelSets(const LabelSets& sets) {
     sets.ForEach(LabelSet{index}, [&](const Label& label) {
       if (prefix.empty() || label.key != last_key) prefix = LabelPrefix(label.key);
       last_key = label.key;
-      char* out = Copy(prefix, rendered_labels_.Reserve(prefix.size() + (label.text.size() * 2) + 1));
+      char* out = CopyBytes(prefix, rendered_labels_.Reserve(prefix.size() + (label.text.size() * 2) + 1));
       out = WriteEscaped(label.text, true, out);
       *out++ = '"';
       rendered_labels_.Commit(out);
@@ -180,9 +178,9 @@ void PrometheusTextEncoder::WriteHistogram(const Family& family, const Point& po
   for (std::size_t i = 0; i < histogram.bucket_counts.size(); ++i) {
     count += histogram.bucket_counts[i];
     std::array<char, Value::kLongestTextBytes + 8> label;
-    char* out = Copy(",le=\"", label.data());
+    char* out = CopyBytes(",le=\"", label.data());
     out = i < histogram.upper_bounds.size() ? Value(histogram.upper_bounds[i]).WriteText(out)
-                                            : Copy("+Inf", out);
+                                            : CopyBytes("+Inf", out);
     *out++ = '"';
     write(Suffix::kBucket, {label.data(), out}, count);
   }
@@ -199,11 +197,11 @@ void PrometheusTextEncoder::WriteHistogram(const Family& family, const Point& po
   char* out = out_.Reserve(text.sample_name.size() + suffix.size() + label_bytes + kPunctuationBytes +
                            Value::kLongestTextBytes);
 
-  if (text.is_quoted) out = Copy("{\"", out);
-  out = Copy(suffix, Copy(text.sample_name, out));
+  if (text.is_quoted) out = CopyBytes("{\"", out);
+  out = CopyBytes(suffix, CopyBytes(text.sample_name, out));
   if (text.is_quoted) *out++ = '"';
   char* const first_comma = out;
-  for (const std::string_view labels : label_texts) out = Copy(labels, out);
+  for (const std::string_view labels : label_texts) out = CopyBytes(labels, out);
   if (label_bytes != 0 && !text.is_quoted) *first_comma = '{';
   if (label_bytes != 0 || text.is_quoted) *out++ = '}';
   *out++ = ' ';

@@ -22,6 +22,7 @@ Family* SeriesTable::FindOrAdd(std::string_view name, Kind kind, std::string_vie
       family.kind_ = kind;
       family.help_ = help;
       family.cached_text_ = {};
+      ++supplied_generation_;
     }
     if (family.kind() == kind) return &family;
     ++state_.dropped_points;
@@ -42,7 +43,7 @@ bool SeriesTable::IsTaken(std::string_view name) const {
 
 void SeriesTable::Clear() {
   // Names that the machine no longer supplies must not pile up.
-  std::erase_if(supplied_, [&](const std::unique_ptr<Family>& family) {
+  supplied_generation_ += std::erase_if(supplied_, [&](const std::unique_ptr<Family>& family) {
     const bool departed = family->points().empty();
     if (departed) by_name_.erase(family->name());
     return departed;

@@ -45,6 +45,10 @@ class SeriesTable {
   // Null, and counted as a drop, if that name is taken by another kind of metric.
   Family* FindOrAdd(std::string_view name, Kind kind, std::string_view help);
 
+  // Changes whenever a family that FindOrAdd gave out goes or changes, so that callers can keep them until
+  // then.
+  std::uint64_t supplied_generation() const { return supplied_generation_; }
+
   // Whether a family of this name is declared or has points.
   bool IsTaken(std::string_view name) const;
 
@@ -76,6 +80,7 @@ class SeriesTable {
   std::vector<Resource> resources_;
   std::deque<Family> declared_;
   std::vector<std::unique_ptr<Family>> supplied_;
+  std::uint64_t supplied_generation_ = 0;
   std::unordered_map<std::string_view, Family*> by_name_;
 };
 

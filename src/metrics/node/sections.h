@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "metrics/vocabulary.h"
 
@@ -10,6 +11,8 @@ namespace rigwatch::metrics::node {
 class NodeSection : public Section {
  public:
   using Section::Section;
+
+  void Rewind() final { next_lookup_ = 0; }
 
  protected:
   Family& Counter(std::string_view name, std::string_view help, Keys keys = {}) {
@@ -28,7 +31,17 @@ class NodeSection : public Section {
                 const std::optional<Value>& value);
 
  private:
-  std::string name_;
+  struct Lookup {
+    const Family* pattern = nullptr;
+    std::string field;
+    Family* family = nullptr;
+  };
+
+  // The kernel lists its fields in the same order each time, so the next lookup is nearly always the one that
+  // followed the last. Checking that is several times cheaper than building the name and hashing it.
+  std::vector<Lookup> lookups_;
+  std::size_t next_lookup_ = 0;
+  std::uint64_t generation_ = 0;
 };
 
 void AddCpuSections(Vocabulary& vocabulary);

@@ -28,7 +28,9 @@ class KernelText {
   std::string_view& line() { return line_; }
 
   bool AtEndOfLine() {
-    while (!line_.empty() && IsBlank(line_.front())) line_.remove_prefix(1);
+    std::size_t blanks = 0;
+    while (blanks < line_.size() && IsBlank(line_[blanks])) ++blanks;
+    line_.remove_prefix(blanks);
     return line_.empty();
   }
 

@@ -21,6 +21,13 @@ constexpr auto kActivityLines = std::to_array<std::pair<std::string_view, Count 
     {"procs_blocked", &KernelActivity::blocked_tasks},
 });
 
+void ParseCpuTimes(KernelText& text, CpuTimes& times) {
+  const std::size_t columns = text.Columns<CpuTimes>(times, kCpuModes);
+  if (columns < kFewestCpuColumns) text.RejectLine("has too few columns");
+  // Kernels that have guest but not guest_nice book every guest as user, so none is inside nice.
+  if (columns == kCpuModes.size() - 1) times.guest_nice_centiseconds = 0;
+}
+
 void SortAndDropRepeats(KernelText& text, std::vector<CpuCore>& cores) {
   if (std::ranges::adjacent_find(cores, std::greater_equal<>(), &CpuCore::number) == cores.end()) return;
   std::ranges::stable_sort(cores, {}, &CpuCore::number);
@@ -55,8 +62,7 @@ void ParseProcStat(KernelText& text, ProcStat& stat) {
       } else {
         CpuCore& core = cores.Next();
         core.number = *number;
-        if (text.Columns<CpuTimes>(core.times, kCpuModes) < kFewestCpuColumns)
-          text.RejectLine("has too few columns");
+        ParseCpuTimes(text, core.times);
       }
     }
   }

@@ -1,0 +1,3 @@
+add_executable(scrape-floor scrape_floor.cpp)
+set_target_properties(scrape-floor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(scrape-floor PRIVATE rigwatch_base)

@@ -1,0 +1,41 @@
+"""Measures rigwatch beside its peers. Exits 1 if a target is missed."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from bench import scrapes
+from bench.report import Report
+
+SCENARIOS: dict[str, Callable[[Report, int], None]] = {
+    "scrape": scrapes.back_to_back,
+    "paced": scrapes.once_a_second,
+    "interfaces": scrapes.many_interfaces,
+    "cpus": scrapes.many_cpus,
+    "memory": scrapes.memory,
+    "idle": scrapes.wake_ups,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=11, help="interleaved rounds (default 11)")
+    parser.add_argument("--in-namespace", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.scenarios) - set(SCENARIOS):
+        parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    report = Report()
+    if arguments.in_namespace:
+        scrapes.interfaces_in_namespace(report, arguments.rounds)
+    else:
+        for name in arguments.scenarios or SCENARIOS:
+            SCENARIOS[name](report, arguments.rounds)
+    return 1 if report.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
