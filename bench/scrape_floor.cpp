@@ -23,7 +23,8 @@ using rigwatch::UniqueFd;
 class Floor {
  public:
   explicit Floor(std::span<char*> mountpoints) : mountpoints_(mountpoints), buffer_(1 << 20) {
-    for (const char* const path : {"/proc/stat", "/proc/meminfo", "/proc/loadavg", "/proc/diskstats", "/proc/net/dev"}) {
+    for (const char* const path :
+         {"/proc/stat", "/proc/meminfo", "/proc/loadavg", "/proc/diskstats", "/proc/net/dev"}) {
       files_.emplace_back(::open(path, O_RDONLY));
     }
   }
@@ -39,7 +40,8 @@ class Floor {
       ReadMachine();
       std::string_view line(request.data(), size);
       rigwatch::TakeUntil(line, '/');
-      const std::string& reply = ReplyOf(rigwatch::ParseInteger<std::size_t>(rigwatch::TakeUntil(line, ' ')).value_or(0));
+      const std::string& reply =
+          ReplyOf(rigwatch::ParseInteger<std::size_t>(rigwatch::TakeUntil(line, ' ')).value_or(0));
       if (::send(client, reply.data(), reply.size(), MSG_NOSIGNAL) < 0) return;
     }
   }
@@ -54,14 +56,15 @@ class Floor {
         offset += count;
       }
     }
-    struct statfs space {};
+    struct statfs space{};
     for (const char* const mountpoint : mountpoints_) ::statfs(mountpoint, &space);
   }
 
   const std::string& ReplyOf(std::size_t body_bytes) {
     if (body_bytes != body_bytes_ || reply_.empty()) {
       body_bytes_ = body_bytes;
-      reply_ = "HTTP/1.1 200 OK\r\nContent-Length: " + std::to_string(body_bytes) + "\r\n\r\n" + std::string(body_bytes, '#');
+      reply_ = "HTTP/1.1 200 OK\r\nContent-Length: " + std::to_string(body_bytes) + "\r\n\r\n" +
+               std::string(body_bytes, '#');
     }
     return reply_;
   }
@@ -79,7 +82,8 @@ int main(int argc, char** argv) {
   const auto port = argc >= 2 ? rigwatch::ParseInteger<std::uint16_t>(argv[1]) : std::nullopt;
   if (!port) return 2;
   const UniqueFd listener(::socket(AF_INET, SOCK_STREAM, 0));
-  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return 1;
   if (::listen(listener.get(), 1) != 0) return 1;
   Floor floor({argv + 2, argv + argc});

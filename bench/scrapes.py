@@ -35,7 +35,9 @@ NODE_EXPORTER = [
 @contextlib.contextmanager
 def agent(root: Path = Path("/"), sources: Sequence[str] = ("--sources", SIX_SOURCES)) -> Iterator[Process]:
     port = free_port()
-    with running([RIGWATCH, "serve", "--listen", f"127.0.0.1:{port}", "--root", root, *sources], port) as process:
+    with running(
+        [RIGWATCH, "serve", "--listen", f"127.0.0.1:{port}", "--root", root, *sources], port
+    ) as process:
         yield process
 
 
@@ -69,7 +71,7 @@ def count_same_series(ours: Scraper, theirs: Scraper) -> int:
 
 
 def interleave(scrapers: Sequence[Scraper], rounds: int, scrapes: int) -> list[list[float]]:
-    """Microseconds of CPU per scrape, for each scraper and round. The order rotates, after a round to warm up."""
+    """CPU per scrape in microseconds, by scraper and round. The order rotates; the first round warms up."""
     costs: list[list[float]] = [[] for _ in scrapers]
     for turn in range(rounds + 1):
         for step in range(len(scrapers)):
@@ -126,7 +128,9 @@ def many_interfaces(report: Report, rounds: int) -> None:
     unshare = ["unshare", "--net", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     prepare = 'mount -t sysfs sysfs /sys && ip link set lo up && exec "$@"'
     inner = [sys.executable, "-m", "bench", "--in-namespace", "--rounds", str(rounds)]
-    report.missed += subprocess.run([*unshare, "sh", "-c", prepare, "sh", *inner], check=False).returncode != 0
+    report.missed += (
+        subprocess.run([*unshare, "sh", "-c", prepare, "sh", *inner], check=False).returncode != 0
+    )
 
 
 def interfaces_in_namespace(report: Report, rounds: int) -> None:
@@ -144,7 +148,9 @@ def interfaces_in_namespace(report: Report, rounds: int) -> None:
             ns_per_series[interfaces] = cost_us * 1000 / len(scraper.series())
     figures = ", ".join(f"{cost:.0f} ns at {count:,}" for count, cost in ns_per_series.items())
     # Eight times the series would cost eight times as much each, were the cost quadratic.
-    report.line("for each series, by interfaces", figures, "linear", ns_per_series[2000] <= 2 * ns_per_series[250])
+    report.line(
+        "for each series, by interfaces", figures, "linear", ns_per_series[2000] <= 2 * ns_per_series[250]
+    )
 
 
 def many_cpus(report: Report, rounds: int) -> None:

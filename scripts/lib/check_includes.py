@@ -10,7 +10,9 @@ LIBRARY = re.compile(r"rigwatch_library\((\w+)(?:\s+USES\s+([\w\s]+?))?(?:\s+LIN
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)[>"]', re.MULTILINE)
 
 KNOW_NO_SYSTEM = {"model", "wire", "metrics"}
-SYSTEM_HEADER = re.compile(r"(sys|linux|netinet|arpa)/|(unistd|fcntl|dirent|poll|pthread|sched)\.h|filesystem$")
+SYSTEM_HEADER = re.compile(
+    r"(sys|linux|netinet|arpa)/|(unistd|fcntl|dirent|poll|pthread|sched)\.h|filesystem$"
+)
 SYSTEM_FACING = {"base/files.h", "base/kernel_file.h", "base/unique_fd.h"}
 
 
@@ -46,7 +48,9 @@ def shows_asio(header: str) -> bool:
 def main() -> int:
     reachable = reachable_folders()
     paths = sorted(path for path in SOURCE.rglob("*") if path.suffix in {".h", ".cpp"})
-    found = [f"{path.relative_to(SOURCE.parent)}: {fault}" for path in paths for fault in faults(path, reachable)]
+    found = [
+        f"{path.relative_to(SOURCE.parent)}: {fault}" for path in paths for fault in faults(path, reachable)
+    ]
     for line in found:
         print(line, file=sys.stderr)
     return 1 if found else 0

@@ -63,9 +63,10 @@ Result<std::int64_t> ReadIntegerAttribute(const std::string& path) {
                          ? ParseInteger<std::int64_t>(std::string_view(*text).substr(2), 16)
                          : ParseInteger<std::int64_t>(*text);
   if (value) return *value;
-  // Drivers that have no reading say so in words.
+  // Drivers that have no reading say so in words, or with none.
+  if (text->empty()) return Error{path + ": is empty", ENODATA};
   if (*text == "<unknown>" || *text == "N/A") return Error{Format("{}: holds {}", path, *text), ENODATA};
-  return Error{Format("{}: {}", path, text->empty() ? "is empty" : "does not hold a number")};
+  return Error{path + ": does not hold a number"};
 }
 
 }  // namespace rigwatch

@@ -56,9 +56,11 @@ std::optional<DeviceNumber> ParseDeviceNumber(std::string_view text) {
   return DeviceNumber{*major, *minor};
 }
 
-// Fields are split at each single space, because a mount's source may be empty.
 std::optional<Mount> ParseMount(std::string_view line) {
-  const auto field = [&] { return TakeUntil(line, ' '); };
+  const auto field = [&] {
+    line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+    return TakeUntil(line, ' ');
+  };
   const std::string_view first = field();
   const std::string_view second = field();
   const std::string_view third = field();
@@ -70,7 +72,7 @@ std::optional<Mount> ParseMount(std::string_view line) {
     while (!line.empty() && field() != "-") {
     }
     mount.type = Unescaped(field());
-    mount.device = Unescaped(field());
+    mount.device = Unescaped(TakeUntil(line, ' '));  // may be empty
   } else {
     mount.device = Unescaped(first);
     mount.mountpoint = Unescaped(second);
@@ -79,7 +81,7 @@ std::optional<Mount> ParseMount(std::string_view line) {
   const std::string_view options = field();
   mount.read_only |= SaysReadOnly(options);
   const bool is_usable =
-      !options.empty() && !mount.type.empty() && !mount.mountpoint.empty() &&
+      !options.empty() && !mount.type.empty() && mount.mountpoint.starts_with('/') &&
       mount.mountpoint.find('\0') == std::string::npos &&
       std::max({mount.mountpoint.size(), mount.device.size(), mount.type.size()}) <= PATH_MAX;
   if (!is_usable) return std::nullopt;
