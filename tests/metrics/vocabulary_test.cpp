@@ -1,0 +1,281 @@
+#include "metrics/vocabulary.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "base/format.h"
+#include "base/utf8.h"
+#include "sources/exposition_parser.h"
+#include "support/property.h"
+#include "wire/prometheus_text.h"
+
+namespace rigwatch::metrics {
+namespace {
+
+using enum VocabularyId;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsSupersetOf;
+using testing::Not;
+using testing::StartsWith;
+
+constexpr wire::ScrapeFormat kOpenMetrics{wire::TextDialect::kOpenMetrics100, wire::Escaping::kAllowUtf8};
+
+void AddTextfile(Snapshot& snapshot, std::string_view text) {
+  auto& files = snapshot.textfiles.files;
+  files.push_back(std::make_shared<Textfile>(
+      Textfile{Format("{}.prom", files.size()), 7, *sources::ParseExposition(text)}));
+}
+
+void AddDevices(Snapshot& snapshot, const std::string& name) {
+  DiskIdentity identity{DiskLayer::kWhole,
+                        {{"ID_FS_TYPE", name},
+                         {"DM_NAME", name},
+                         {"ID_ATA", "1"},
+                         {"ID_ATA_WRITE_CACHE", "1"},
+                         {"ID_ATA_WRITE_CACHE_ENABLED", "1"},
+                         {"ID_ATA_ROTATION_RATE_RPM", "0"}}};
+  snapshot.disks.push_back({name,
+                            8,
+                            0,
+                            {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17},
+                            0,
+                            std::make_shared<DiskIdentity>(identity)});
+  snapshot.interfaces.push_back({name, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17}});
+  snapshot.filesystems.push_back({name, "/" + name, "ext4", false, FilesystemSpace{1000, 400, 200, 9, 8}});
+  snapshot.filesystems.push_back({.device = name, .mountpoint = name, .type = "nfs", .stuck = true});
+  Links links = snapshot.links ? *snapshot.links : Links();
+  links.links.push_back(
+      {name, "", "", "full", name, "up", 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1000, 1, 1});
+  snapshot.links = std::make_shared<Links>(links);
+
+  SensorChip chip{.id = name, .name = "chip" + name};
+  for (const char* const type : {"temp", "fan", "in", "energy", "freq"})
+    chip.sensors.push_back({type, 1, name, {{"input", 41'500}, {name, 1}}});
+  for (const char* const type : {"beep_enable", "vrm", "update_interval"})
+    chip.sensors.push_back({type, 0, {}, {{"", 1}}});
+  snapshot.sensors.chips.push_back(std::make_shared<SensorChip>(chip));
+  snapshot.sensors.zones.push_back({0, name, 36'500});
+  snapshot.sensors.cooling_devices.push_back({0, name, 1, 3});
+
+  snapshot.memory.fields.push_back({name, 1024, true});
+  snapshot.memory.fields.push_back({name + "_pages", 2, false});
+  snapshot.virtual_memory.push_back({name, 1});
+  snapshot.protocols.push_back({name, 1});
+  snapshot.sockets.fields.push_back({name + "_mem", 2});
+  snapshot.status(SourceId::kDisk) = {.state = SourceState::kFailed, .reason = name, .dropped_items = 1};
+}
+
+// A machine that has every reading, and one device of each kind for each of `names`.
+Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
+  Snapshot snapshot{.sources = SourceSet::All()};
+  snapshot.cpu = {{{3, {101, 2, 3, 4, 5, 6, 7, 8, 9, 10}}},
+                  1,
+                  {3},
+                  std::make_shared<CpuHardware>(CpuHardware{
+                      0, {{3, 1, 2, 3, 4, 5, 6, "powersave", {"powersave"}}}, {{0, 1, 5}, {0, {}, 6}}})};
+  snapshot.utilization = {1, 0.5, {{3, 0.5}}, 0.01};
+  snapshot.memory = {1000, 100, 750, 20, 500, 40, 300, 200};
+  snapshot.load = {1, 5, 15};
+  snapshot.pressure.io = {1'500'000, 2};
+  snapshot.process = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+  snapshot.kernel = {"Linux", "host", "", "6.1", "#1", "x86_64"};
+  snapshot.activity = {1, 2, 3, 4, 5, 6};
+  snapshot.sockets.page_bytes = 4096;
+  snapshot.file_handles = {1, 2};
+  snapshot.clock.emplace();
+  snapshot.agent.refused_requests = {{"too_slow", 1}};
+  AddTextfile(snapshot, "");
+  for (const std::string& name : names) AddDevices(snapshot, name);
+  return snapshot;
+}
+
+std::vector<std::string> Lines(const wire::SeriesTable& table, wire::ScrapeFormat format = {},
+                               wire::Translation translation = wire::Translation::kUnderscoresWithSuffixes) {
+  return SplitList(wire::PrometheusTextEncoder(translation).Encode(table, format), '\n');
+}
+
+std::vector<std::string> Lines(VocabularyId id, const Snapshot& snapshot, wire::ScrapeFormat format = {}) {
+  return Lines(Vocabulary(id).Translate(snapshot), format);
+}
+
+// The series, and the families in TYPE and HELP lines, that come more than once.
+std::vector<std::string> Repeats(const std::vector<std::string>& lines) {
+  std::set<std::string> seen;
+  std::vector<std::string> repeats;
+  for (const std::string& line : lines) {
+    const std::string subject = line.substr(0, line.starts_with('#') ? line.find(' ', 7) : line.rfind(' '));
+    if (!seen.insert(subject).second) repeats.push_back(subject);
+  }
+  return repeats;
+}
+
+TEST(Vocabularies, EachDeclaredFamilyIsFilledAndHasJustItsDeclaredKeys) {
+  for (const VocabularyId id : {kOtel, kNode}) {
+    Vocabulary vocabulary(id);
+    const wire::SeriesTable& table = vocabulary.Translate(FullSnapshot());
+    EXPECT_EQ(table.dropped_points(), 0);
+    for (const auto& [family, source] : vocabulary.catalogue()) {
+      if (family->is_pattern() || family->name() == "rigwatch_series_dropped") continue;
+      std::set<std::string_view> keys;
+      for (const wire::Point& point : family->points()) {
+        for (const LabelSet set : {point.labels.device, point.labels.point})
+          table.label_sets().ForEach(set, [&](const wire::Label& label) { keys.insert(label.key); });
+      }
+      EXPECT_FALSE(family->points().empty()) << family->name();
+      EXPECT_EQ(keys, std::set(family->attributes().begin(), family->attributes().end())) << family->name();
+    }
+  }
+}
+
+TEST(Vocabularies, OtelNamesAndKeysStayDistinctUnderEachStrategy) {
+  const Vocabulary vocabulary(kOtel);
+  for (std::size_t i = 0; i < wire::kTranslationNames.size(); ++i) {
+    const auto translation = static_cast<wire::Translation>(i);
+    std::set<std::string> names;
+    for (const auto& [family, source] : vocabulary.catalogue()) {
+      const auto name = TranslateMetricName(family->name(), family->unit(), family->kind(), translation);
+      ASSERT_TRUE(name) << family->name();
+      // A scraper that wants classic names has them escaped as well.
+      EXPECT_TRUE(
+          names.insert(EscapeName(*name, wire::NameRole::kMetric, wire::Escaping::kUnderscores)).second)
+          << *name;
+      std::set<std::string> labels;
+      for (const std::string_view key : family->attributes()) {
+        const auto label = TranslateLabelName(key, translation);
+        EXPECT_TRUE(label && labels.insert(*label).second) << key;
+      }
+    }
+  }
+}
+
+TEST(Vocabularies, OtelValuesAreInTheirUnits) {
+  const std::string mount =
+      R"(system_device="a",system_filesystem_mountpoint="/a",system_filesystem_type="ext4")";
+  const std::vector<std::string> expected = {
+      R"(system_cpu_time_seconds_total{cpu_logical_number="3",cpu_mode="user"} 1.01)",
+      R"(system_cpu_time_seconds_total{cpu_logical_number="3",cpu_mode="interrupt"} 0.06)",
+      R"(system_cpu_utilization_ratio{cpu_logical_number="3"} 0.5)",
+      R"(system_cpu_frequency_hertz{cpu_logical_number="3"} 4000)",
+      R"(system_memory_usage_bytes{system_memory_state="used"} 250)",
+      R"(system_paging_usage_bytes{system_paging_state="used"} 100)",
+      R"(system_disk_io_bytes_total{system_device="a",disk_io_direction="write"} 3584)",
+      R"(system_network_io_bytes_total{network_interface_name="a",network_io_direction="transmit"} 10)",
+      "system_filesystem_usage_bytes{" + mount + R"(,system_filesystem_state="reserved"} 200)",
+      "system_filesystem_utilization_ratio{" + mount + "} 0.75",
+      R"(hw_temperature_celsius{hw_id="a_temp1",hw_name="chipa",hw_type="temperature",hw_sensor_location="a"} 41.5)",
+  };
+  EXPECT_THAT(Lines(kOtel, FullSnapshot()), IsSupersetOf(expected));
+}
+
+TEST(Vocabularies, NodeValuesAreInTheirUnits) {
+  const std::vector<std::string> expected = {
+      R"(node_cpu_guest_seconds_total{cpu="3",mode="nice"} 0.1)",
+      R"x(node_disk_read_bytes_total{device="Active(anon)"} 1536)x",
+      R"(node_memory_Active_anon_bytes 1024)",
+      R"(node_sockstat_Active_anon_mem_bytes 8192)",
+      R"(node_pressure_io_waiting_seconds_total 1.5)",
+      R"(node_scrape_collector_success{collector="diskstats"} 0)",
+  };
+  EXPECT_THAT(Lines(kNode, FullSnapshot({"Active(anon)"})), IsSupersetOf(expected));
+}
+
+TEST(Vocabularies, LoopbackIsLeftOutOfOtelUnlessAskedFor) {
+  const auto loopback = Contains(HasSubstr(R"(network_interface_name="lo")"));
+  EXPECT_THAT(Lines(kOtel, FullSnapshot({"lo"})), Not(loopback));
+  EXPECT_THAT(Lines(Vocabulary(kOtel, {.show_loopback = true}).Translate(FullSnapshot({"lo"}))), loopback);
+}
+
+TEST(Vocabularies, WhatWasNotReadGivesNoSeries) {
+  const Snapshot nothing_known{.sources = SourceSet::All()};
+  Snapshot nothing_asked = FullSnapshot();
+  nothing_asked.sources = {};
+  for (const Snapshot& snapshot : {nothing_known, nothing_asked}) {
+    EXPECT_THAT(Lines(kOtel, snapshot), testing::Each(HasSubstr("rigwatch_")));
+    EXPECT_THAT(Lines(kNode, snapshot), testing::Each(testing::ContainsRegex("_scrape_|process_start_time")));
+  }
+}
+
+TEST(Vocabularies, SeveralNodesShareEachFamily) {
+  const Snapshot snapshot = FullSnapshot();
+  for (const VocabularyId id : {kOtel, kNode}) {
+    Vocabulary vocabulary(id);
+    vocabulary.Begin();
+    for (const int node : {1, 2})
+      vocabulary.Append(snapshot, {.identifying_labels = std::array{wire::Attribute("node", node)}});
+    const wire::SeriesTable& table = vocabulary.Finish();
+    EXPECT_EQ(table.dropped_points(), 0);
+    EXPECT_THAT(Repeats(Lines(table)), testing::IsEmpty());
+    table.ForEachFamily([](const Family& family) {
+      if (family.name() == "rigwatch.series.dropped") return;
+      EXPECT_EQ(family.PointsOf(0).size(), family.PointsOf(1).size()) << family.name();
+    });
+  }
+}
+
+// The vocabularies are reused, as they are between scrapes, while the names come and go.
+TEST(Vocabularies, AnyBytesInNamesGiveValidTextWithNoSeriesTwice) {
+  Vocabulary otel(kOtel);
+  Vocabulary node(kNode);
+  test::ForAll([&] {
+    const std::string name = test::AnyBytes();
+    // The second name is the same, or is apt to become the same when it is repaired or made into a metric's
+    // name.
+    const std::array twins = {name, ToValidUtf8(name), name + ")", name + "_bytes"};
+    const Snapshot snapshot = FullSnapshot({name, twins.at(test::AnyBetween(0, 3))});
+    wire::PrometheusTextEncoder encoder(wire::Translation::kUnderscoresWithSuffixes);
+    const std::string_view text = encoder.Encode((test::OneIn(2) ? otel : node).Translate(snapshot), {});
+    EXPECT_TRUE(IsValidUtf8(text));
+    EXPECT_THAT(Repeats(SplitList(text, '\n')), testing::IsEmpty());
+    const auto parsed = sources::ParseExposition(text);
+    EXPECT_TRUE(parsed) << parsed.error().message;
+  });
+}
+
+std::vector<std::string> WithTextfiles(std::initializer_list<std::string_view> texts,
+                                       wire::ScrapeFormat format = {}) {
+  Snapshot snapshot = FullSnapshot();
+  for (const std::string_view text : texts) AddTextfile(snapshot, text);
+  return Lines(kNode, snapshot, format);
+}
+
+TEST(Textfiles, SeveralFilesMayAddToOneFamily) {
+  const auto lines = WithTextfiles(
+      {"# TYPE job summary\njob_sum{n=\"1\"} 5\n", "other 1\n", "# TYPE job summary\njob_sum{n=\"2\"} 6\n"});
+  const std::vector<std::string> family = {"# TYPE job summary", "job_sum{n=\"1\"} 5", "job_sum{n=\"2\"} 6"};
+  EXPECT_FALSE(std::ranges::search(lines, family).empty());
+  EXPECT_THAT(lines, Contains("node_textfile_scrape_error 0"));
+}
+
+TEST(Textfiles, AConflictCostsOnlyTheLaterMetricAndIsFlagged) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "# TYPE node_load1 gauge\nnode_load1{mine=\"1\"} 666\n"},
+      {"", "node_vmstat_a{mine=\"1\"} 666\n"},
+      {"", "rigwatch_series_dropped 666\n"},
+      {"# TYPE m gauge\nm 1\n", "# TYPE m counter\nm{k=\"v\"} 666\n"},
+      {"# TYPE m summary\nm_count 1\n", "m_count 666\n"},
+      {"m_count 1\n", "# TYPE m summary\nm_count 666\n"},
+  };
+  for (const auto& [earlier, later] : cases) {
+    const auto lines = WithTextfiles({earlier, later + "innocent 2\n"});
+    EXPECT_THAT(lines, Not(Contains(testing::EndsWith(" 666")))) << later;
+    EXPECT_THAT(lines, IsSupersetOf({"innocent 2", "node_load1 1", "node_textfile_scrape_error 1"})) << later;
+  }
+}
+
+TEST(Textfiles, ARepeatedSeriesIsDroppedAndCounted) {
+  const auto lines = WithTextfiles({"m{a=\"1\",b=\"2\"} 1\n", "m{b=\"2\",c=\"\",a=\"1\"} 2\n"});
+  EXPECT_THAT(lines, Contains(StartsWith("m{")).Times(1));
+  EXPECT_THAT(lines, IsSupersetOf({R"(m{a="1",b="2"} 1)", "rigwatch_series_dropped 1"}));
+}
+
+// OpenMetrics names a counter's family without its _total, and allows each family once.
+TEST(Textfiles, ACounterAndAGaugeNeverShareAFamilyInOpenMetrics) {
+  for (const char* const text :
+       {"# TYPE jobs gauge\njobs 1\n# TYPE jobs_total counter\njobs_total 2\n", "node_forks 1\n"})
+    EXPECT_THAT(Repeats(WithTextfiles({text}, kOpenMetrics)), testing::IsEmpty()) << text;
+}
+
+}  // namespace
+}  // namespace rigwatch::metrics
