@@ -1,6 +1,6 @@
 rigwatch_library(base LINKS Threads::Threads)
 rigwatch_library(model USES base)
-rigwatch_library(net USES base LINKS Boost::headers)
+rigwatch_library(net USES base LINKS Boost::headers ${NGHTTP2_LIBRARY} ${CMAKE_DL_LIBS})
 rigwatch_library(wire USES base LINKS ${DEFLATE_LIBRARY})
 rigwatch_library(sources USES model net)
 rigwatch_library(metrics USES model wire)

@@ -2,9 +2,11 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/error.hpp>
+#include <limits>
 #include <optional>
 
 #include "base/text.h"
+#include "net/client.h"
 
 namespace rigwatch::net {
 namespace {
@@ -95,5 +97,49 @@ void HttpRequestParser::StartNext() { beast_->emplace(request_, limits_); }
 ParseProgress HttpRequestParser::Feed(std::string_view& input) { return (*beast_)->Feed(input); }
 
 bool HttpRequestParser::wants_keep_alive() const { return (*beast_)->keep_alive(); }
+
+class HttpReplyParser::Beast : public std::optional<MessageFiller<false, Reply>> {};
+
+HttpReplyParser::HttpReplyParser(Reply& reply) : reply_(reply), beast_(std::make_unique<Beast>()) {}
+
+HttpReplyParser::~HttpReplyParser() = default;
+
+void HttpReplyParser::Start(std::uint64_t limit_body_bytes) {
+  limit_body_bytes_ = limit_body_bytes;
+  is_for_tunnel_ = false;
+  interim_replies_ = 0;
+  unused_.clear();
+  StartMessage();
+}
+
+void HttpReplyParser::StartForTunnel() {
+  Start(std::numeric_limits<std::uint64_t>::max());
+  is_for_tunnel_ = true;
+  StartMessage();
+}
+
+void HttpReplyParser::StartMessage() {
+  beast_->emplace(reply_, MessageLimits{.header_bytes = kLimitHeaderBytes, .body_bytes = limit_body_bytes_});
+  (*beast_)->skip(is_for_tunnel_);
+}
+
+ParseProgress HttpReplyParser::Feed(std::string_view input) {
+  if (!unused_.empty()) input = unused_.append(input);
+  ParseProgress progress = (*beast_)->Feed(input);
+  while (progress == ParseProgress::kDone && reply_.status / 100 == 1) {
+    if (++interim_replies_ > kLimitInterimReplies) return ParseProgress::kMalformed;
+    StartMessage();
+    progress = (*beast_)->Feed(input);
+  }
+  unused_ = std::string(input);
+  return progress;
+}
+
+ParseProgress HttpReplyParser::FeedEnd() {
+  const bool ends_here = (*beast_)->is_header_done() && (*beast_)->need_eof();
+  return ends_here ? ParseProgress::kDone : ParseProgress::kNeedsMore;
+}
+
+bool HttpReplyParser::wants_keep_alive() const { return (*beast_)->keep_alive(); }
 
 }  // namespace rigwatch::net

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+
+namespace rigwatch::net {
+
+// Whom a client trusts, and who it is. Clients may share one.
+class TlsContext;
+
+// Paths of PEM files.
+struct TlsFiles {
+  std::string certificate_authority;  // empty means the system's roots
+  std::string client_certificate;     // with its chain after it; empty means none
+  std::string client_key;
+};
+
+enum class TlsFile : std::uint8_t { kNone, kCertificateAuthority, kClientCertificate, kClientKey };
+
+// Loads OpenSSL, and reads and checks the files now, so that a mistake shows at start. It never asks for a
+// password. `at_fault` becomes the file that an error is about, or that is missing from a pair.
+Result<std::shared_ptr<TlsContext>> MakeTlsContext(const TlsFiles& files, TlsFile& at_fault);
+
+}  // namespace rigwatch::net
