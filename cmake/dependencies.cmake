@@ -6,7 +6,7 @@ find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
 find_library(NGHTTP2_LIBRARY NAMES libnghttp2.a nghttp2 REQUIRED)
 
 # These are used as headers alone. OpenSSL's library is loaded at run time, and only where TLS is used.
-foreach(header fmt/format.h toml++/toml.h CLI/CLI.hpp openssl/ssl.h)
+foreach(header fmt/format.h toml++/toml.h CLI/CLI.hpp protozero/pbf_writer.hpp openssl/ssl.h)
   string(MAKE_C_IDENTIFIER "${header}_DIRECTORY" variable)
   find_path(${variable} ${header} REQUIRED)
   include_directories(SYSTEM ${${variable}})

@@ -5,7 +5,7 @@ repository="$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)"
 cache="${XDG_CACHE_HOME:-$HOME/.cache}/rigwatch"
 
 build_packages=(g++ cmake ninja-build ccache libboost1.81-dev libboost-json1.81-dev libcli11-dev libdeflate-dev
-  libfmt-dev libnghttp2-dev libssl-dev libtomlplusplus-dev)
+  libfmt-dev libnghttp2-dev libprotozero-dev libssl-dev libtomlplusplus-dev)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libfuse3-dev fuse3 iproute2 pkg-config python3-venv)
 
 say() { printf '==> %s\n' "$*" >&2; }

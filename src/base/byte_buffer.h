@@ -57,12 +57,12 @@ class ByteBuffer {
  private:
   [[gnu::noinline]] void Grow(std::size_t count) {
     capacity_ = std::max({size_ + count, capacity_ * 2, std::size_t{256}});
-    auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
+    auto larger = std::make_unique_for_overwrite<char[]>(capacity_);  // NOLINT(*-c-arrays)
     std::copy_n(bytes_.get(), size_, larger.get());
     bytes_ = std::move(larger);
   }
 
-  std::unique_ptr<char[]> bytes_;
+  std::unique_ptr<char[]> bytes_;  // NOLINT(*-c-arrays): a vector would zero it
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
 };

@@ -96,6 +96,18 @@ bool IsDirectory(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+Result<> MakeWritableDirectory(const std::string& path, unsigned mode) {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string part = path.substr(0, end);
+    if (!PathExists(part) && ::mkdir(part.c_str(), mode) != 0 && errno != EEXIST)
+      return SystemError(part, errno);
+  }
+  if (!IsDirectory(path)) return SystemError(path, ENOTDIR);
+  if (::faccessat(AT_FDCWD, path.c_str(), W_OK | X_OK, AT_EACCESS) != 0) return SystemError(path, errno);
+  return {};
+}
+
 Result<std::string> RealPath(const std::string& path) {
   std::array<char, PATH_MAX> resolved{};
   if (::realpath(path.c_str(), resolved.data()) == nullptr) return SystemError(path, errno);

@@ -29,6 +29,9 @@ Result<std::vector<std::string>> ListDirectory(const std::string& path, std::siz
 bool PathExists(const std::string& path);
 bool IsDirectory(const std::string& path);
 
+// Makes the directory, and those above it, unless it is there. Fails unless files can be made in it.
+Result<> MakeWritableDirectory(const std::string& path, unsigned mode);
+
 // `path` with every link resolved.
 Result<std::string> RealPath(const std::string& path);
 

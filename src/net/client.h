@@ -28,9 +28,10 @@ struct ClientOptions {
 };
 
 struct Reply {
-  int status = 0;       // HTTP's
-  HttpHeaders headers;  // for gRPC, headers and trailers together, undecoded
-  std::string body;     // for gRPC, the message without its frame; empty if there is none or it is compressed
+  int status = 0;              // HTTP's
+  HttpHeaders headers;         // for gRPC, headers and trailers together, undecoded
+  std::string body;            // for gRPC, the message without its frame; empty if there is none
+  bool is_compressed = false;  // a gRPC server may answer a gzipped request in kind
 };
 
 // Posts to one URL, over a connection that it keeps between calls. It must go before the loop and the pool.

@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
 #include <system_error>
+#include <tuple>
 
 namespace rigwatch::net {
 
@@ -71,7 +72,7 @@ void EventLoop::ArmClock() {
     const std::int64_t ns = std::max<std::int64_t>(1, Duration(wanted->time_since_epoch()).count());
     setting.it_value = {ns / kNanosecondsPerSecond, ns % kNanosecondsPerSecond};
   }
-  ::timerfd_settime(state_->clock.native_handle(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  std::ignore = ::timerfd_settime(state_->clock.native_handle(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
 void EventLoop::AwaitClock() {

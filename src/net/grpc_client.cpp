@@ -35,7 +35,8 @@ Result<> Unframe(Reply& reply) {
   // A failure is worth hearing whatever comes with it, such as a load balancer's page.
   if (verdict == "0" && !is_framed && !reply.body.empty())
     return Error{"the reply is not one whole gRPC message", EPROTO};
-  reply.body.erase(0, is_framed && reply.body.front() == 0 ? kFrameBytes : std::string::npos);
+  reply.is_compressed = is_framed && reply.body.front() != 0;
+  reply.body.erase(0, is_framed ? kFrameBytes : std::string::npos);
   return {};
 }
 
@@ -52,7 +53,8 @@ std::vector<HttpHeader> FixedFields(const ClientOptions& options) {
                                     {":path", OriginTarget(options.url)},
                                     {":authority", Authority(options.url)},
                                     {"content-type", "application/grpc"},
-                                    {"te", "trailers"}};
+                                    {"te", "trailers"},
+                                    {"grpc-accept-encoding", "gzip"}};
   for (const HttpHeader& header : FixedHeaders(options))
     fields.push_back({ToLower(header.name), header.value});
   return fields;

@@ -2,29 +2,16 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/format.h"
 #include "base/text.h"
 
 namespace rigwatch::net {
 namespace {
 
-std::string Base64(std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  unsigned bits = 0;
-  int count = 0;
-  for (const char byte : bytes) {
-    bits = (bits << 8) | static_cast<unsigned char>(byte);
-    for (count += 8; count >= 6; count -= 6) text += kDigits[(bits >> (count - 6)) & 63];
-  }
-  if (count > 0) text += kDigits[(bits << (6 - count)) & 63];
-  while (text.size() % 4 != 0) text += '=';
-  return text;
-}
-
 std::string BasicCredentials(const std::string& user_info) {
   const bool has_password = user_info.find(':') != std::string::npos;
-  return Format("Basic {}", Base64(has_password ? user_info : user_info + ':'));
+  return Format("Basic {}", EncodeBase64(has_password ? user_info : user_info + ':'));
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/byte_buffer.h"
@@ -23,5 +26,11 @@ class GzipCompressor {
   std::unique_ptr<libdeflate_compressor, Free> compressor_;
   ByteBuffer out_;
 };
+
+// Nothing if `bytes` are not gzip, or hold more than `limit_bytes`.
+std::optional<std::string> Gunzip(std::string_view bytes, std::size_t limit_bytes);
+
+// The checksum that gzip uses.
+std::uint32_t Crc32(std::string_view bytes);
 
 }  // namespace rigwatch::wire

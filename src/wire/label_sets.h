@@ -33,7 +33,7 @@ struct Label {
 };
 
 // Stands for a list of attributes until the next Clear. Equal lists have equal handles.
-enum class LabelSet : std::uint32_t { kEmpty = 0 };
+enum class LabelSet : std::uint32_t { kEmpty = 0 };  // NOLINT(performance-enum-size): it is an index
 
 // The label sets of one scrape. A device's labels are stored, and later encoded, once for all of its series.
 class LabelSets {

@@ -244,6 +244,7 @@ TEST_F(GrpcTest, FramesMessagesOverOneTunnelAndAnswersPingWhileIdle) {
   loop_.Run();
 }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of std::function in initializer lists
 TEST_F(GrpcTest, RepeatsOnceACallThatTheServerNeverTookUp) {
   const Script refuses = SendsFrame({Peer::kReset, 0, 1, Peer::BigEndian(7)});
   for (const Script& first : {refuses, SendsFrame({Peer::kGoAway, 0, 0, std::string(8, '\0')})}) {
@@ -275,6 +276,7 @@ TEST_F(GrpcTest, HearsAnEarlyAnswer) {
   EXPECT_EQ(Post(std::string(1 << 20, 'x')), "200 8 ");
   EXPECT_EQ(Post(), "200 0 ok");
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 TEST_F(GrpcTest, GivesUpOnNonsense) {
   const auto floods = [](const Peer::Frame& frame) {
