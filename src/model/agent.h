@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "model/readings.h"
@@ -20,10 +21,23 @@ struct AgentProcess {
   Count usable_cpus;
 };
 
+// How one signal's export to one destination has gone. An item is a data point or a log record.
+struct DeliveryCounters {
+  std::string signal;
+  std::string destination;
+  std::vector<NamedValue> requests;       // by outcome
+  std::vector<NamedValue> dropped_items;  // by reason
+  std::uint64_t accepted_items = 0;
+  std::uint64_t waiting_items = 0;
+  Count spool_bytes;
+  Count spool_write_errors;
+};
+
 // What the agent's other parts have counted since it started.
 struct AgentCounters {
   std::int64_t started_unix_ns = 0;
   std::vector<NamedValue> refused_requests;  // by reason; empty where nothing is served
+  std::vector<DeliveryCounters> deliveries;
 };
 
 }  // namespace rigwatch

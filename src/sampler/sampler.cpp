@@ -13,22 +13,8 @@ struct Sampler::Slot {
   std::unique_ptr<sources::Source> source;
   sources::OffLoop off_loop;
   Duration spent_starting{};
-  std::optional<SourceState> logged_state;
+  std::optional<SourceState> last_state;
 };
-
-namespace {
-
-void LogChangeOfState(SourceId id, const SourceStatus& status, std::optional<SourceState>& logged) {
-  if (logged == status.state) return;
-  LogLevel level = logged ? LogLevel::kInfo : LogLevel::kDebug;
-  if (status.state > SourceState::kAbsent) level = LogLevel::kWarning;
-  logged = status.state;
-  Log(level, status.state == SourceState::kOk
-                 ? Format("source {} is ok", Name(id))
-                 : Format("source {} is {}: {}", Name(id), Name(status.state), status.reason));
-}
-
-}  // namespace
 
 Sampler::Sampler(net::EventLoop& loop, const SamplerOptions& options)
     : loop_(loop),
@@ -109,8 +95,23 @@ void Sampler::ReadSources(SourceSet sources, bool is_only_a_baseline) {
                            std::exchange(slot.spent_starting, {}) + slot.off_loop.TakeSpentTime();
     status.duration_ns = spent.count();
     status.total_duration_ns += status.duration_ns;
-    LogChangeOfState(id, status, slot.logged_state);
+    if (slot.last_state != status.state)
+      AnnounceChangeOfState(id, std::exchange(slot.last_state, status.state));
   }
+}
+
+void Sampler::AnnounceChangeOfState(SourceId id, std::optional<SourceState> previous) {
+  const SourceStatus& status = snapshot_.status(id);
+  const bool is_trouble = status.state > SourceState::kAbsent;
+  const bool is_news = previous || is_trouble;
+  const LogLevel level_if_no_trouble = is_news ? LogLevel::kInfo : LogLevel::kDebug;
+  Log(is_trouble ? LogLevel::kWarning : level_if_no_trouble,
+      status.state == SourceState::kOk
+          ? Format("source {} is ok", Name(id))
+          : Format("source {} is {}: {}", Name(id), Name(status.state), status.reason));
+  if (is_news && event_listener_)
+    event_listener_(
+        {snapshot_.observed_unix_ns, SourceChangedState{id, previous, status.state, status.reason}});
 }
 
 MonotonicTime Sampler::ReadyAt(const Request& request, MonotonicTime now) const {

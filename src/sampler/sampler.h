@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "model/event.h"
 #include "model/snapshot.h"
 #include "model/utilization.h"
 #include "net/blocking_pool.h"
@@ -58,7 +59,7 @@ class Sampler {
   // `annotate` adds the counts of the agent's other parts to each snapshot.
   void OnEachSample(std::function<void(AgentCounters&)> annotate) { annotate_ = std::move(annotate); }
 
-  SourceSet enabled() const { return enabled_; }
+  void OnEvent(std::function<void(const Event&)> listener) { event_listener_ = std::move(listener); }
 
  private:
   struct Slot;
@@ -72,6 +73,7 @@ class Sampler {
   Slot& SlotOf(SourceId id);
   void StartSources(SourceSet sources, MonotonicTime now);
   void ReadSources(SourceSet sources, bool is_only_a_baseline);
+  void AnnounceChangeOfState(SourceId id, std::optional<SourceState> previous);
   MonotonicTime ReadyAt(const Request& request, MonotonicTime now) const;
   void ServeReadyRequests();
 
@@ -83,6 +85,7 @@ class Sampler {
   net::BlockingPool pool_;
   net::Timer timer_;
   std::function<void(AgentCounters&)> annotate_;
+  std::function<void(const Event&)> event_listener_;
   Snapshot snapshot_;
   std::vector<Request> waiting_;
   std::vector<Request> ready_;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "apps/rigwatch/config_file.h"
+#include "apps/rigwatch/push_setup.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -13,7 +14,8 @@
 namespace rigwatch::app {
 namespace {
 
-constexpr auto kDumpFormatNames = std::to_array<std::string_view>({"prometheus", "openmetrics", "json"});
+constexpr auto kDumpFormatNames =
+    std::to_array<std::string_view>({"prometheus", "openmetrics", "otlp-json", "json"});
 
 struct CommandSpelling {
   Command command;
@@ -21,7 +23,8 @@ struct CommandSpelling {
   const char* summary;
 };
 constexpr auto kCommands = std::to_array<CommandSpelling>({
-    {Command::kServe, "serve", "Serve this machine's metrics over HTTP"},
+    {Command::kServe, "serve",
+     "Serve this machine's metrics over HTTP, and push them if an OTLP endpoint is set"},
     {Command::kDump, "dump", "Print one sample"},
     {Command::kResource, "resource", "Print the CPU, memory and load meters"},
     {Command::kMetrics, "metrics", "List every metric that the agent can export"},
@@ -86,7 +89,7 @@ class Parser {
     }
     AddValueFlag(command, "--config", "FILE", "TOML file of settings");
     for (const Setting& setting : AllSettings()) {
-      if (setting.flag.empty() || (setting.is_only_for_serving && spelling.command != Command::kServe))
+      if (setting.flag.empty() || (setting.IsOnlyForServing() && spelling.command != Command::kServe))
         continue;
       AddValueFlag(command, setting.flag, setting.placeholder, setting.help);
     }
@@ -115,23 +118,20 @@ class Parser {
 
   Result<> ApplySettings(const Environment& environment) {
     Settings& settings = invocation_.settings;
-    if (const auto variable = environment.find("RIGWATCH_CONFIG");
-        variable != environment.end() && !variable->second.empty()) {
-      texts_.try_emplace("--config", variable->second);
-    }
+    const bool is_serving = invocation_.command == Command::kServe;
+    if (const std::string_view path = ValueOf(environment, "RIGWATCH_CONFIG"); !path.empty())
+      texts_.try_emplace("--config", path);
     if (texts_.contains("--config")) {
       if (auto applied = ApplyConfigFile(texts_["--config"], settings); !applied) return applied;
     }
-    if (auto applied = ApplyEnvironment(environment, settings); !applied) return applied;
+    if (auto applied = ApplyEnvironment(environment, is_serving, settings); !applied) return applied;
     for (const Setting& setting : AllSettings()) {
       const auto given = texts_.find(setting.flag);
       if (given == texts_.end()) continue;
-      if (const auto applied = ApplyText(setting, given->second, settings); !applied) {
-        return Error{Format("{}: {}", setting.flag, applied.error().message)};
-      }
+      if (auto applied = ApplyText(setting, given->second, setting.flag, settings); !applied) return applied;
     }
     Complete(settings);
-    return {};
+    return is_serving ? SetUpPush(environment, settings) : Result<>();
   }
 
   Result<> ApplyChoices() {

@@ -11,7 +11,7 @@
 namespace rigwatch::app {
 
 enum class Command : std::uint8_t { kShowText, kServe, kDump, kResource, kMetrics };
-enum class DumpFormat : std::uint8_t { kPrometheus, kOpenMetrics, kJson };
+enum class DumpFormat : std::uint8_t { kPrometheus, kOpenMetrics, kOtlpJson, kJson };
 
 // What the user asked for, with the file, the environment and the flags applied in that order.
 struct Invocation {

@@ -2,14 +2,12 @@
 
 #include <unistd.h>
 
-#include <csignal>
-
+#include "apps/rigwatch/serve.h"
 #include "base/files.h"
-#include "base/format.h"
-#include "base/version.h"
 #include "heads/resource/resource.h"
-#include "heads/serve/routes.h"
 #include "heads/snapshot/snapshot_json.h"
+#include "wire/otlp/json.h"
+#include "wire/prometheus_text.h"
 
 namespace rigwatch::app {
 namespace {
@@ -28,34 +26,6 @@ Snapshot SampleOnce(const Settings& settings, Viewer& viewer) {
   return result;
 }
 
-Result<> Serve(const Settings& settings) {
-  // A log reader that goes away must not take the agent along.
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  net::EventLoop loop;
-  loop.OnTermination([&] { loop.Stop(); });
-  Sampler sampler(loop, settings.sampler);
-  heads::Routes routes(sampler, settings.exposition);
-  net::HttpServer server(loop, [&](const auto& exchange) { routes.Handle(exchange); }, settings.http);
-  sampler.OnEachSample([&](AgentCounters& counters) {
-    if (counters.refused_requests.empty()) {
-      for (const std::string_view reason : net::kRefusalNames)
-        counters.refused_requests.push_back({std::string(reason)});
-    }
-    for (std::size_t i = 0; i < net::kRefusalNames.size(); ++i) {
-      counters.refused_requests[i].value = static_cast<std::int64_t>(server.refusals()[i]);
-    }
-  });
-
-  const auto address = server.Listen(settings.listen);
-  if (!address && address.error().system_code == EADDRINUSE)
-    return Error{address.error().message + "; choose another with --listen"};
-  if (!address) return address.error();
-  // Whoever started the agent needs this line whatever the log level, and may have closed the stream.
-  std::ignore = Print(Format("rigwatch {} serves http://{}/metrics\n", Version(), ToString(*address)));
-  loop.Run();
-  return {};
-}
-
 Result<> Dump(const Invocation& invocation) {
   const Settings& settings = invocation.settings;
   if (invocation.dump_format == DumpFormat::kJson) {
@@ -65,6 +35,15 @@ Result<> Dump(const Invocation& invocation) {
   heads::Exposition exposition(invocation.vocabulary.value_or(metrics::VocabularyId::kOtel),
                                settings.exposition);
   const Snapshot snapshot = SampleOnce(settings, exposition.viewer());
+  if (invocation.dump_format == DumpFormat::kOtlpJson) {
+    const auto request =
+        wire::otlp::Encoder(settings.push.exporter.scope_name).EncodeMetrics(exposition.Translate(snapshot));
+    ByteBuffer line;
+    if (const auto json = wire::otlp::ToJson(wire::otlp::Signal::kMetrics, request.bytes, line); !json)
+      return json.error();
+    line.Append('\n');
+    return Print(line.view());
+  }
   const bool is_open_metrics = invocation.dump_format == DumpFormat::kOpenMetrics;
   // There is no scraper to ask, so names come out as the translation strategy makes them.
   const wire::ScrapeFormat format{
@@ -97,6 +76,7 @@ Result<> ListMetrics(const Invocation& invocation) {
 
 Result<> Run(const Invocation& invocation) {
   SetLogLevel(invocation.settings.log_level);
+  for (const std::string& warning : invocation.settings.warnings) Log(LogLevel::kWarning, warning);
   switch (invocation.command) {
     case Command::kServe:
       return Serve(invocation.settings);

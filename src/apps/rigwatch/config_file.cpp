@@ -72,7 +72,7 @@ bool IsHeading(const std::string& key) {
 
 class Walker {
  public:
-  explicit Walker(Settings& settings) : settings_(settings) {}
+  Walker(const std::string& path, Settings& settings) : path_(path), settings_(settings) {}
 
   void Walk(const toml::table& table, const std::string& prefix) {
     for (const auto& [name, node] : table) {
@@ -80,8 +80,16 @@ class Walker {
       const toml::table* const inner = node.as_table();
       if (inner != nullptr && (IsHeading(key) || (!inner->empty() && Find(key) == nullptr))) {
         Walk(*inner, key + ".");
-      } else if (const auto applied = Apply(key, node); !applied) {
-        mistakes_.emplace(name.source().begin.line, Format("{}: {}", key, applied.error().message));
+        continue;
+      }
+      const std::uint32_t line = name.source().begin.line;
+      const std::string origin = Format("{}:{}: {}", path_, line, key);
+      const auto words = Check(key, node);
+      if (!words) {
+        mistakes_.emplace(line, Format("{}: {}", origin, words.error().message));
+      } else if (key != "version") {
+        if (const auto applied = ApplyWords(*Find(key), *words, origin, settings_); !applied)
+          mistakes_.emplace(line, applied.error().message);
       }
     }
   }
@@ -94,19 +102,18 @@ class Walker {
     return found == AllSettings().end() ? nullptr : &*found;
   }
 
-  Result<> Apply(const std::string& key, const toml::node& node) {
+  static Result<Words> Check(const std::string& key, const toml::node& node) {
     if (key == "version") {
-      if (node.value_exact<std::int64_t>() == kFormatVersion) return {};
+      if (node.value_exact<std::int64_t>() == kFormatVersion) return Words();
       return Error{Format("this release reads version {} of the file format", kFormatVersion)};
     }
     if (IsHeading(key)) return Error{Format("is a heading, written [{}]", key)};
     const Setting* const setting = Find(key);
     if (setting == nullptr) return Error{"no such key" + SuggestKey(key)};
-    const auto words = WordsOf(node, setting->shape);
-    if (!words) return words.error();
-    return ApplyWords(*setting, *words, settings_);
+    return WordsOf(node, setting->shape);
   }
 
+  const std::string& path_;
   Settings& settings_;
   std::multimap<std::uint32_t, std::string> mistakes_;  // by line
 };
@@ -147,11 +154,10 @@ Result<> ApplyConfigFile(const std::string& path, Settings& settings) {
     return Error{Format("{}:{}: {}not valid TOML: {}", path, line, KeyOnLine(*text, line),
                         parsed.error().description())};
   }
-  Walker walker(settings);
+  Walker walker(path, settings);
   walker.Walk(parsed.table(), "");
   std::vector<std::string> lines;
-  for (const auto& [line, mistake] : walker.mistakes())
-    lines.push_back(Format("{}:{}: {}", path, line, mistake));
+  for (const auto& [line, mistake] : walker.mistakes()) lines.push_back(mistake);
   if (lines.empty()) return {};
   return Error{Join(lines, "\n")};
 }

@@ -14,19 +14,23 @@ Result<> ApplyVariable(const Environment& environment, std::string_view name, co
   const auto found = environment.find(name);
   if (found == environment.end()) return {};
   if (Trim(found->second).empty() && setting.key.find(".exclude_") == std::string_view::npos) return {};
-  const auto applied = ApplyText(setting, found->second, settings);
-  if (!applied) return Error{Format("{}: {}", name, applied.error().message)};
-  return {};
+  auto applied = ApplyText(setting, found->second, name, settings);
+  // Every program on the machine may inherit this one, and OpenTelemetry has them all go on without it.
+  if (!applied && name == "OTEL_RESOURCE_ATTRIBUTES") {
+    settings.warnings.push_back(applied.error().message + "; the whole list is ignored");
+    return {};
+  }
+  return applied;
 }
 
 Result<> ApplyPrometheusAddress(const Environment& environment, Settings& settings) {
-  const auto host = environment.find("OTEL_EXPORTER_PROMETHEUS_HOST");
-  if (host != environment.end() && !host->second.empty()) settings.listen.host = host->second;
-  const auto port = environment.find("OTEL_EXPORTER_PROMETHEUS_PORT");
-  if (port == environment.end() || port->second.empty()) return {};
-  const auto number = ParseInteger<std::uint16_t>(Trim(port->second));
-  if (!number) return Error{Format("{}: the port must be a number from 0 to 65535", port->first)};
-  settings.listen.port = *number;
+  constexpr std::string_view kPort = "OTEL_EXPORTER_PROMETHEUS_PORT";
+  if (const std::string_view host = ValueOf(environment, "OTEL_EXPORTER_PROMETHEUS_HOST"); !host.empty())
+    settings.listen.host = host;
+  if (ValueOf(environment, kPort).empty()) return {};
+  const auto port = ParseInteger<std::uint16_t>(ValueOf(environment, kPort));
+  if (!port) return Error{Format("{}: the port must be a number from 0 to 65535", kPort)};
+  settings.listen.port = *port;
   return {};
 }
 
@@ -42,9 +46,19 @@ Environment ReadEnvironment() {
   return environment;
 }
 
-Result<> ApplyEnvironment(const Environment& environment, Settings& settings) {
-  if (auto applied = ApplyPrometheusAddress(environment, settings); !applied) return applied;
+std::string_view ValueOf(const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::string_view() : Trim(found->second);
+}
+
+Result<> ApplyEnvironment(const Environment& environment, bool is_serving, Settings& settings) {
+  for (const char* const name : {"K8S_NODE_NAME", "OTEL_RESOURCE_ATTRIBUTES_NODE_NAME", "NODE_NAME"}) {
+    if (settings.kubernetes_node.empty()) settings.kubernetes_node = ValueOf(environment, name);
+  }
+  if (auto applied = is_serving ? ApplyPrometheusAddress(environment, settings) : Result<>(); !applied)
+    return applied;
   for (const Setting& setting : AllSettings()) {
+    if (setting.IsOnlyForServing() && !is_serving) continue;
     for (const std::string& name : {std::string(setting.foreign_variable), VariableName(setting)}) {
       if (name.empty()) continue;
       if (auto applied = ApplyVariable(environment, name, setting, settings); !applied) return applied;

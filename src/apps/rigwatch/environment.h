@@ -11,7 +11,10 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 
 Environment ReadEnvironment();
 
+// Trimmed; empty if it is not set.
+std::string_view ValueOf(const Environment& environment, std::string_view name);
+
 // The error names the variable.
-Result<> ApplyEnvironment(const Environment& environment, Settings& settings);
+Result<> ApplyEnvironment(const Environment& environment, bool is_serving, Settings& settings);
 
 }  // namespace rigwatch::app

@@ -6,32 +6,12 @@
 #include "base/files.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "sources/host/identity.h"
 
 namespace rigwatch::app {
 namespace {
 
 constexpr std::size_t kLimitListItems = 256;
-
-Result<std::int64_t> IntegerIn(const Words& words, std::int64_t least, std::int64_t most) {
-  const auto value = ParseInteger<std::int64_t>(words.front());
-  if (!value || *value < least || *value > most) {
-    return Error{Format("expected a whole number from {} to {}, not \"{}\"", least, most, words.front())};
-  }
-  return *value;
-}
-
-// Stores a parsed value, or passes on the reason that there is none.
-template <typename Target, typename T>
-Result<> Store(Target& target, Result<T> parsed) {
-  if (!parsed) return parsed.error();
-  target = static_cast<Target>(std::move(*parsed));
-  return {};
-}
-
-Result<> SetSwitch(bool& target, const Words& words) {
-  constexpr auto kChoices = std::to_array<std::string_view>({"false", "true"});
-  return Store(target, Choose(words.front(), kChoices));
-}
 
 Result<> SetRoot(const Words& words, Settings& settings) {
   const auto root = RealPath(words.front());
@@ -52,13 +32,6 @@ Result<> SetSources(const Words& words, Settings& settings) {
   }
   if (sources.empty()) return Error{"name at least one source"};
   settings.sampler.enabled = sources;
-  return {};
-}
-
-Result<> SetDeadline(const Words& words, Settings& settings) {
-  const auto milliseconds = IntegerIn(words, 10, 10'000);
-  if (!milliseconds) return milliseconds.error();
-  settings.sampler.deadline = std::chrono::milliseconds(*milliseconds);
   return {};
 }
 
@@ -83,8 +56,7 @@ constexpr auto kSettings = std::to_array<Setting>({
                  Settings& settings) { return Store(settings.listen, net::ParseHostPort(words.front())); },
      .flag = "--listen",
      .placeholder = "HOST:PORT",
-     .help = "Address to serve on (default 127.0.0.1:9464; :9464 is every interface)",
-     .is_only_for_serving = true},
+     .help = "Address to serve on (default 127.0.0.1:9464; :9464 is every interface)"},
     {.key = "root",
      .shape = Shape::kText,
      .apply = SetRoot,
@@ -106,7 +78,10 @@ constexpr auto kSettings = std::to_array<Setting>({
      .flag = "--log-level",
      .placeholder = "LEVEL",
      .help = "debug, info (default), warn or error"},
-    {"deadline_ms", Shape::kInteger, SetDeadline},
+    {"deadline_ms", Shape::kInteger,
+     [](const Words& words, Settings& settings) {
+       return Store(settings.sampler.deadline, MillisecondsIn(words, 10, 10'000));
+     }},
     {"http.max_connections", Shape::kInteger,
      [](const Words& words, Settings& settings) {
        return Store(settings.http.connections, IntegerIn(words, 1, 10'000));
@@ -145,7 +120,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"sensors.exclude_chips", Shape::kList, Exclude<&SourceOptions::sensor_chips>},
     {"sensors.drive_temperatures", Shape::kSwitch,
      [](const Words& words, Settings& settings) {
-       return SetSwitch(settings.sampler.sources.read_drive_temperatures, words);
+       return Store(settings.sampler.sources.read_drive_temperatures, SwitchIn(words));
      }},
     {"vmstat.fields", Shape::kList, Include<&SourceOptions::vmstat_fields>},
     {"netstat.fields", Shape::kList, Include<&SourceOptions::netstat_fields>},
@@ -162,7 +137,14 @@ constexpr auto kSettings = std::to_array<Setting>({
 
 }  // namespace
 
-std::span<const Setting> AllSettings() { return kSettings; }
+std::span<const Setting> AllSettings() {
+  static const std::vector<Setting> kAll = [] {
+    std::vector all(kSettings.begin(), kSettings.end());
+    all.insert(all.end(), OtlpSettings().begin(), OtlpSettings().end());
+    return all;
+  }();
+  return kAll;
+}
 
 std::string VariableName(const Setting& setting) {
   std::string name = "RIGWATCH_" + ToUpper(setting.key);
@@ -170,19 +152,25 @@ std::string VariableName(const Setting& setting) {
   return name;
 }
 
-Result<> ApplyWords(const Setting& setting, const Words& words, Settings& settings) {
-  if (words.size() > kLimitListItems)
-    return Error{Format("more than the limit of {} items", kLimitListItems)};
-  if (std::ranges::any_of(words,
-                          [](const std::string& word) { return word.find('\0') != std::string::npos; })) {
-    return Error{"a value may not hold a NUL character"};
-  }
-  return setting.apply(words, settings);
+Result<> ApplyWords(const Setting& setting, const Words& words, std::string_view origin, Settings& settings) {
+  const auto applied = [&]() -> Result<> {
+    if (words.size() > kLimitListItems)
+      return Error{Format("more than the limit of {} items", kLimitListItems)};
+    if (std::ranges::any_of(words,
+                            [](const std::string& word) { return word.find('\0') != std::string::npos; })) {
+      return Error{"a value may not hold a NUL character"};
+    }
+    return setting.apply(words, settings);
+  }();
+  if (!applied) return Error{Format("{}: {}", origin, applied.error().message)};
+  settings.origins[setting.key] = origin;
+  return {};
 }
 
-Result<> ApplyText(const Setting& setting, std::string_view text, Settings& settings) {
+Result<> ApplyText(const Setting& setting, std::string_view text, std::string_view origin,
+                   Settings& settings) {
   return ApplyWords(setting, setting.shape == Shape::kList ? SplitList(text) : Words{std::string(Trim(text))},
-                    settings);
+                    origin, settings);
 }
 
 void Complete(Settings& settings) {
@@ -191,19 +179,10 @@ void Complete(Settings& settings) {
     sources.disks.exclude.push_back(prefix + "*");
   // Someone who lists interfaces, and loopback among them, wants to see it.
   settings.exposition.vocabulary.show_loopback = !sources.interfaces.include.empty();
-}
 
-Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> choices) {
-  const auto found = std::ranges::find_if(
-      choices, [&](std::string_view choice) { return EqualsIgnoringCase(choice, Trim(word)); });
-  if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
-  return Error{Format("\"{}\" is not one of {}{}", word, Join(choices, ", "),
-                      Suggestion(word, {choices.begin(), choices.end()}))};
-}
-
-std::string Suggestion(std::string_view word, const std::vector<std::string>& candidates) {
-  const auto nearest = NearestWord(word, candidates);
-  return nearest ? Format("; did you mean {}?", *nearest) : "";
+  HostIdentity host = sources::ReadHostIdentity(sources.root);
+  host.kubernetes_node = settings.kubernetes_node;
+  settings.exposition.resource = metrics::otel::DescribeResource(host, settings.resource_attributes);
 }
 
 }  // namespace rigwatch::app

@@ -1,14 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "apps/rigwatch/otlp_settings.h"
+#include "apps/rigwatch/setting_values.h"
 #include "base/log.h"
 #include "base/result.h"
 #include "heads/exposition.h"
+#include "heads/push/pusher.h"
 #include "net/address.h"
 #include "net/http_server.h"
 #include "sampler/sampler.h"
@@ -21,13 +25,19 @@ struct Settings {
   LogLevel log_level = LogLevel::kInfo;
   SamplerOptions sampler;
   heads::ExpositionOptions exposition;
+  heads::PushOptions push;
+
+  // What the options above are derived from, once all settings have been applied.
   std::vector<std::string> excluded_disk_prefixes;
+  ReceiverSettings receiver;
+  metrics::otel::ResourceAttributes resource_attributes;
+  std::string kubernetes_node;
+
+  std::map<std::string_view, std::string> origins;  // by key: where its value came from
+  std::vector<std::string> warnings;
 };
 
 enum class Shape : std::uint8_t { kText, kList, kInteger, kSwitch };
-
-// A setting's value as the user wrote it: the items of a list, or else one.
-using Words = std::vector<std::string>;
 
 // One setting, spelled once for the file, the environment and the command line.
 struct Setting {
@@ -37,26 +47,26 @@ struct Setting {
   std::string_view flag;  // empty if it has none
   std::string_view placeholder;
   std::string_view help;
-  bool is_only_for_serving = false;
   // Another collector's variable for the same thing. Ours wins over it.
   std::string_view foreign_variable;
+
+  // Other commands have no flag for it, and do not look at its variables.
+  bool IsOnlyForServing() const {
+    return key == "listen" || key.starts_with("http.") || key.starts_with("otlp.");
+  }
 };
 
 std::span<const Setting> AllSettings();
 
 std::string VariableName(const Setting& setting);
 
-Result<> ApplyWords(const Setting& setting, const Words& words, Settings& settings);
-// Applies a flag's or a variable's text, in which a list has commas.
-Result<> ApplyText(const Setting& setting, std::string_view text, Settings& settings);
+// `origin` is the flag, the variable, or the file, line and key. An error starts with it.
+Result<> ApplyWords(const Setting& setting, const Words& words, std::string_view origin, Settings& settings);
+// For a flag or a variable, in which a list has commas.
+Result<> ApplyText(const Setting& setting, std::string_view text, std::string_view origin,
+                   Settings& settings);
 
 // Derives what depends on more than one setting, once all have been applied.
 void Complete(Settings& settings);
-
-// The index of `word` in `choices`, whatever its letter case. The error suggests the nearest.
-Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> choices);
-
-// "; did you mean X?", or nothing if no candidate is near.
-std::string Suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
 }  // namespace rigwatch::app

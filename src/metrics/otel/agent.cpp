@@ -6,6 +6,8 @@ namespace {
 
 using enum Kind;
 
+constexpr std::string_view kReason = "rigwatch.reason";
+
 class ProcessSection final : public Section {
  public:
   using Section::Section;
@@ -44,23 +46,20 @@ class SourceSection final : public Section {
       if (!snapshot.sources.Has(id)) continue;
       const SourceStatus& status = snapshot.status(id);
       const LabelSet source = Intern({{kSource, Name(id)}});
-      const wire::Attribute state(kState, Name(status.state));
-      status_.Add({source, status.state == SourceState::kOk ? Intern({state})
-                                                            : Intern({state, {kReason, status.reason}})},
-                  1);
+      const wire::Attribute state(kSourceState, Name(status.state));
+      status_.Add(
+          {source, status.state == SourceState::kOk ? Intern({state})
+                                                    : Intern({state, {kSourceReason, status.reason}})},
+          1);
       time_.Add(source, Value::Decimal(status.total_duration_ns, 9), snapshot.agent.started_unix_ns);
       if (status.dropped_items > 0) dropped_.Add(source, status.dropped_items);
     }
   }
 
  private:
-  static constexpr std::string_view kSource = "rigwatch.source";
-  static constexpr std::string_view kState = "rigwatch.source.state";
-  static constexpr std::string_view kReason = "rigwatch.source.reason";
-
-  Family& status_ =
-      Declare(kGauge, "rigwatch.source.status", "",
-              "1 for each source's state: ok, absent, denied, failed or stuck.", {kSource, kState, kReason});
+  Family& status_ = Declare(kGauge, "rigwatch.source.status", "",
+                            "1 for each source's state: ok, absent, denied, failed or stuck.",
+                            {kSource, kSourceState, kSourceReason});
   Family& time_ = Declare(kCounter, "rigwatch.source.time", "s", "Time spent reading a source.", {kSource});
   Family& dropped_ = Declare(kGauge, "rigwatch.source.dropped", "{item}",
                              "Devices or files left out as past a source's limit, if any are.", {kSource});
@@ -79,11 +78,49 @@ class ServerSection final : public Section {
 
  private:
   static constexpr std::string_view kVersion = "rigwatch.version";
-  static constexpr std::string_view kReason = "rigwatch.reason";
 
   Family& build_ = Declare(kGauge, "rigwatch.build.info", "", "1, with the agent's version.", {kVersion});
   Family& refused_ = Declare(kCounter, "rigwatch.http.refused", "{request}",
                              "Requests and connections that met a limit.", {kReason});
+};
+
+class ExportSection final : public Section {
+ public:
+  using Section::Section;
+
+  void Fill(const Snapshot& snapshot) override {
+    const std::int64_t since = snapshot.agent.started_unix_ns;
+    for (const DeliveryCounters& delivery : snapshot.agent.deliveries) {
+      const LabelSet labels = Intern({{kSignal, delivery.signal}, {kDestination, delivery.destination}});
+      for (const auto& [result, count] : delivery.requests)
+        requests_.Add({labels, Intern({{kResult, result}})}, count, since);
+      for (const auto& [reason, count] : delivery.dropped_items)
+        dropped_.Add({labels, Intern({{kReason, reason}})}, count, since);
+      accepted_.Add(labels, delivery.accepted_items, since);
+      waiting_.Add(labels, delivery.waiting_items);
+      spool_.Add(labels, delivery.spool_bytes);
+      spool_errors_.Add(labels, delivery.spool_write_errors, since);
+    }
+  }
+
+ private:
+  static constexpr std::string_view kSignal = "rigwatch.otlp.signal";
+  static constexpr std::string_view kDestination = "rigwatch.otlp.destination";
+  static constexpr std::string_view kResult = "rigwatch.otlp.result";
+
+  Family& requests_ = Declare(kCounter, "rigwatch.otlp.requests", "{request}",
+                              "OTLP requests, by how they ended.", {kSignal, kDestination, kResult});
+  Family& accepted_ = Declare(kCounter, "rigwatch.otlp.accepted", "{item}",
+                              "Points or log records that the destination took.", {kSignal, kDestination});
+  Family& dropped_ = Declare(kCounter, "rigwatch.otlp.dropped", "{item}",
+                             "Points or log records that were given up.", {kSignal, kDestination, kReason});
+  Family& waiting_ = Declare(kGauge, "rigwatch.otlp.waiting", "{item}",
+                             "Points or log records in the queue or the spool.", {kSignal, kDestination});
+  Family& spool_ = Declare(kGauge, "rigwatch.otlp.spool.usage", "By", "Disk space that the spool takes.",
+                           {kSignal, kDestination});
+  Family& spool_errors_ =
+      Declare(kCounter, "rigwatch.otlp.spool.errors", "{request}",
+              "Requests that could not be written to the spool.", {kSignal, kDestination});
 };
 
 }  // namespace
@@ -92,6 +129,7 @@ void AddAgentSections(Vocabulary& vocabulary) {
   vocabulary.AddSection<ProcessSection>(SourceId::kSelf);
   vocabulary.AddSection<SourceSection>(std::nullopt);
   vocabulary.AddSection<ServerSection>(std::nullopt);
+  vocabulary.AddSection<ExportSection>(std::nullopt);
 }
 
 }  // namespace rigwatch::metrics::otel

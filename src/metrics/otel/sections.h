@@ -6,6 +6,9 @@
 namespace rigwatch::metrics::otel {
 
 inline constexpr std::string_view kCpuMode = "cpu.mode";
+inline constexpr std::string_view kSource = "rigwatch.source";
+inline constexpr std::string_view kSourceState = "rigwatch.source.state";
+inline constexpr std::string_view kSourceReason = "rigwatch.source.reason";
 
 void AddComputeSections(Vocabulary& vocabulary);
 void AddDeviceSections(Vocabulary& vocabulary, const VocabularyOptions& options);

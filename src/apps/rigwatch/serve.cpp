@@ -1,0 +1,59 @@
+#include "apps/rigwatch/serve.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/version.h"
+#include "heads/serve/routes.h"
+
+namespace rigwatch::app {
+
+Result<> Serve(const Settings& settings) {
+  // A log reader that goes away, or a limit on the size of files, must not take the agent along.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+
+  net::EventLoop loop;
+  Sampler sampler(loop, settings.sampler);
+  heads::Routes routes(sampler, settings.exposition);
+  net::HttpServer server(loop, [&](const auto& exchange) { routes.Handle(exchange); }, settings.http);
+  std::optional<heads::Pusher> pusher;
+
+  sampler.OnEachSample([&](AgentCounters& counters) {
+    AssignNamed(counters.refused_requests, net::kRefusalNames, server.refusals());
+    if (pusher) pusher->Annotate(counters);
+  });
+  bool is_stopping = false;
+  loop.OnTermination([&] {
+    // A second signal waits for nothing.
+    if (pusher && !std::exchange(is_stopping, true)) {
+      pusher->Stop([&] { loop.Stop(); });
+    } else {
+      loop.Stop();
+    }
+  });
+
+  const auto address = server.Listen(settings.listen);
+  if (!address) {
+    return Error{address.error().message +
+                 (address.error().system_code == EADDRINUSE ? "; choose another with --listen" : "")};
+  }
+  if (settings.push.IsWanted()) {
+    pusher.emplace(loop, sampler, settings.push, settings.exposition);
+    sampler.OnEvent([&](const Event& event) { pusher->Emit(event); });
+    if (auto started = pusher->Start(); !started) return started;
+  }
+  // Whoever started the agent needs this line whatever the log level, and may have closed the stream.
+  std::ignore = WriteAll(STDOUT_FILENO, "standard output",
+                         Format("rigwatch {} serves http://{}/metrics\n", Version(), ToString(*address)));
+  loop.Run();
+  return {};
+}
+
+}  // namespace rigwatch::app

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "model/source_status.h"
+
+namespace rigwatch {
+
+struct AgentStarted {};
+struct AgentStopping {};
+
+struct SourceChangedState {
+  SourceId source = SourceId::kCpu;
+  std::optional<SourceState> previous_state;  // empty at its first read
+  SourceState state = SourceState::kOk;
+  std::string reason;
+};
+
+// Something that happened at one moment, where a snapshot would show only the outcome.
+struct Event {
+  std::int64_t unix_ns = 0;
+  std::variant<AgentStarted, AgentStopping, SourceChangedState> what;
+};
+
+}  // namespace rigwatch

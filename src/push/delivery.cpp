@@ -1,0 +1,165 @@
+#include "push/delivery.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/format.h"
+#include "base/log.h"
+#include "wire/otlp/split.h"
+
+namespace rigwatch::push {
+namespace {
+
+// A receiver that refuses even this much will not be pleased by less.
+constexpr std::size_t kSmallestLimitBytes = 1024;
+constexpr Duration kLearnedLimitLifetime = std::chrono::hours(1);
+// A receiver that fails every other request must not fill the log.
+constexpr Duration kLogQuietTime = std::chrono::minutes(10);
+
+std::string_view ConsequenceOf(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::kRetry:
+      return "; trying again";
+    case Outcome::kTooLarge:
+      return "; sending smaller requests";
+    case Outcome::kPartial:
+    case Outcome::kRejected:
+      return "; see rigwatch.otlp.dropped";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+Delivery::Delivery(net::EventLoop& loop, net::BlockingPool& pool, std::unique_ptr<Transport> transport,
+                   BacklogOptions backlog, const RetryOptions& retry, std::size_t limit_request_bytes,
+                   std::function<void()> on_change)
+    : signal_(backlog.signal),
+      retry_(retry),
+      configured_limit_bytes_(limit_request_bytes),
+      on_change_(std::move(on_change)),
+      backlog_(loop, pool, std::move(backlog), counters_,
+               [this] {
+                 SendNext();
+                 on_change_();
+               }),
+      transport_(std::move(transport)),
+      limit_bytes_(configured_limit_bytes_),
+      retry_timer_(loop,
+                   [this] {
+                     is_busy_ = false;
+                     SendNext();
+                   }),
+      jitter_(std::random_device()()) {}
+
+void Delivery::Add(SharedRequest request) {
+  backlog_.Add(std::move(request));
+  SendNext();
+}
+
+void Delivery::SendNext() {
+  while (!is_busy_ && !is_stopped_) {
+    if (pieces_.empty()) {
+      SharedRequest request = backlog_.Front();
+      if (!request) return;
+      pieces_.push_back(std::move(request));
+      if (Now() >= limit_expires_at_) limit_bytes_ = configured_limit_bytes_;
+    }
+    const wire::otlp::Request& piece = *pieces_.front();
+    const auto size_bytes = transport_->Prepare(piece.bytes);
+    if (!size_bytes) {
+      counters_.Drop(DropReason::kCorrupt, piece.items);
+      LogChange(Outcome::kRejected, size_bytes.error().message);
+      FinishFirstPiece();
+    } else if (*size_bytes > (piece.items > 1 ? limit_bytes_ : configured_limit_bytes_)) {
+      SplitFirstPiece();
+    } else {
+      is_busy_ = true;
+      transport_->Send([this, sent_bytes = *size_bytes](const Verdict& verdict) {
+        Conclude(verdict, sent_bytes);
+        SendNext();
+        on_change_();
+      });
+    }
+  }
+}
+
+void Delivery::Conclude(const Verdict& verdict, std::size_t sent_bytes) {
+  counters_.Count(verdict.outcome);
+  LogChange(verdict.outcome, verdict.message);
+  if (verdict.outcome == Outcome::kRetry) {
+    WaitBeforeRetry(verdict);
+    return;
+  }
+  is_busy_ = false;
+  failures_in_a_row_ = 0;
+  const std::uint64_t items = pieces_.front()->items;
+  if (verdict.outcome == Outcome::kTooLarge && sent_bytes > kSmallestLimitBytes) {
+    // One huge item says nothing about the limit for the others.
+    if (items > 1) limit_bytes_ = std::max(sent_bytes * 3 / 4, kSmallestLimitBytes);
+    limit_expires_at_ = Now() + kLearnedLimitLifetime;
+    SplitFirstPiece();
+    return;
+  }
+  if (verdict.outcome == Outcome::kTooLarge) {
+    counters_.Drop(DropReason::kTooLarge, items);
+  } else if (verdict.outcome != Outcome::kUnconfirmed) {
+    const std::uint64_t rejected =
+        verdict.outcome == Outcome::kRejected ? items : std::min(verdict.rejected_items, items);
+    counters_.Drop(DropReason::kRejected, rejected);
+    counters_.accepted_items += items - rejected;
+  }
+  FinishFirstPiece();
+}
+
+void Delivery::SplitFirstPiece() {
+  auto halves = wire::otlp::Halve(signal_, *pieces_.front());
+  if (!halves) {
+    counters_.Drop(DropReason::kTooLarge, pieces_.front()->items);
+    LogChange(Outcome::kRejected, halves.error().message);
+    FinishFirstPiece();
+    return;
+  }
+  pieces_.front() = std::make_shared<wire::otlp::Request>(std::move((*halves)[1]));
+  pieces_.push_front(std::make_shared<wire::otlp::Request>(std::move((*halves)[0])));
+}
+
+void Delivery::FinishFirstPiece() {
+  pieces_.pop_front();
+  if (pieces_.empty()) backlog_.PopFront();
+}
+
+void Delivery::WaitBeforeRetry(const Verdict& verdict) {
+  backlog_.Persist();
+  constexpr unsigned kMostDoublings = 20;
+  const Duration ceiling = std::min(
+      retry_.first_wait * (1U << std::min(failures_in_a_row_++, kMostDoublings)), retry_.longest_wait);
+  // The jitter keeps a fleet from coming back all at once, so it is added to a requested wait too.
+  const Duration jitter(std::uniform_int_distribution<Duration::rep>(0, ceiling.count() / 2)(jitter_));
+  const Duration requested =
+      std::min(verdict.requested_wait.value_or(Duration()), retry_.longest_requested_wait);
+  retry_timer_.FireAfter(std::max(ceiling / 2, requested) + jitter);
+}
+
+// Each kind of trouble is a warning once for as long as it lasts, and at most once in each quiet time.
+void Delivery::LogChange(Outcome outcome, std::string_view message) {
+  const auto log = [&](LogLevel level, std::string_view text) {
+    Log(level,
+        Format("OTLP {} to {}: {}{}", Name(signal_), transport_->Describe(), text, ConsequenceOf(outcome)));
+  };
+  if (message.empty()) {
+    const auto ended = std::exchange(logged_outcome_, std::nullopt);
+    if (ended && ended != Outcome::kSuccess && ended != Outcome::kTooLarge)
+      log(LogLevel::kInfo, "delivering again");
+    return;
+  }
+  MonotonicTime& quiet_until = quiet_until_[static_cast<std::size_t>(outcome)];
+  const bool is_news = logged_outcome_ != outcome && Now() >= quiet_until;
+  log(is_news ? LogLevel::kWarning : LogLevel::kDebug, message);
+  if (!is_news) return;
+  quiet_until = Now() + kLogQuietTime;
+  logged_outcome_ = outcome;
+}
+
+}  // namespace rigwatch::push
