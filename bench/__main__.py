@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import scrapes
+from bench import pushes, scrapes
 from bench.report import Report
 
 SCENARIOS: dict[str, Callable[[Report, int], None]] = {
@@ -14,6 +14,7 @@ SCENARIOS: dict[str, Callable[[Report, int], None]] = {
     "cpus": scrapes.many_cpus,
     "memory": scrapes.memory,
     "idle": scrapes.wake_ups,
+    "push": pushes.each_second,
 }
 
 

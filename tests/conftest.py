@@ -1,8 +1,11 @@
 import contextlib
+import socket
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from harness.agent import Agent
+from harness.certificates import Authority
 from harness.machine import clean_environment
 
 
@@ -32,3 +35,27 @@ def spawn():
             return child
 
         yield start
+
+
+@pytest.fixture
+def push(serve):
+    """Starts agents that push ten times a second."""
+
+    def start(variables, *arguments, **options):
+        return serve(*arguments, environment={"OTEL_METRIC_EXPORT_INTERVAL": "100", **variables}, **options)
+
+    return start
+
+
+@pytest.fixture
+def authority(tmp_path):
+    return Authority(tmp_path)
+
+
+@pytest.fixture
+def dead_port():
+    """A port that refuses connections, and that nothing else can take until `release()`."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        yield SimpleNamespace(port=port, url=f"http://127.0.0.1:{port}", release=holder.close)

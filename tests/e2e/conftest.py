@@ -1,5 +1,7 @@
 import pytest
 from harness.machine import write_tree
+from harness.receivers import receivers
+from harness.sandbox import HangingMount, Sandbox
 
 NET_DEV_HEADINGS = "Inter-|   Receive |  Transmit\n face |bytes    packets|bytes    packets\n"
 
@@ -28,3 +30,19 @@ SMALL_MACHINE = {
 def tree(tmp_path):
     """A two-core machine as plain files."""
     return write_tree(tmp_path / "machine", SMALL_MACHINE)
+
+
+@pytest.fixture
+def receive():
+    with receivers() as start:
+        yield start
+
+
+@pytest.fixture
+def sandbox(spawn):
+    return Sandbox(spawn)
+
+
+@pytest.fixture
+def fuse(sandbox, spawn, tmp_path):
+    return HangingMount(sandbox, spawn, tmp_path / "fuse")

@@ -1,67 +1,16 @@
 """Real mounts: hung, covered, and seen from a container."""
 
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
-import pytest
 from harness.agent import NODE_ROUTE, dump
-from harness.machine import BUILD, require, unshare, wait_until, write_tree
+from harness.machine import wait_until, write_tree
+from harness.sandbox import HangingMount
 
 SIZE = "node_filesystem_size_bytes"
 ERROR = "node_filesystem_device_error"
 FUSE_BYTES = 1000 * 4096
-
-
-class Sandbox:
-    """A mount namespace, whose keeper stands in as process 1. Its mounts end with it."""
-
-    def __init__(self, spawn):
-        script = "mount --bind /proc/$$ /proc/1 && echo ready && exec sleep 600"
-        keeper = spawn(*unshare("--mount"), "sh", "-c", script, stdout=subprocess.PIPE)
-        assert keeper.stdout.readline() == b"ready\n"
-        as_mapped_root = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
-        self.enter = ["nsenter", "--target", str(keeper.pid), *as_mapped_root, "--mount"]
-
-    def mount(self, *arguments):
-        subprocess.run([*self.enter, "mount", *arguments], check=True)
-
-    def mount_tmpfs(self, path, size_kib):
-        self.mount("--mkdir", "-t", "tmpfs", "-o", f"size={size_kib}k", "scratch", path)
-        return str(path)
-
-
-class HangingMount:
-    def __init__(self, sandbox, spawn, folder):
-        require(os.access("/dev/fuse", os.R_OK | os.W_OK), "access to /dev/fuse")
-        self.path = folder / "mount"
-        self.path.mkdir(parents=True)
-        self._trigger = folder / "hang"
-        self._log = folder / "log"
-        with self._log.open("w") as log:
-            spawn(*sandbox.enter, BUILD / "tests/hanging-fs", self._trigger, self.path, stdout=log)
-        is_there = [*sandbox.enter, "test", "-e", self.path / "value"]
-        wait_until(lambda: subprocess.run(is_there).returncode == 0, "the FUSE mount")
-
-    def hang(self):
-        self._trigger.touch()
-
-    def recover(self):
-        self._trigger.unlink()
-
-    def calls_held(self):
-        return self._log.read_text().count("held")
-
-
-@pytest.fixture
-def sandbox(spawn):
-    return Sandbox(spawn)
-
-
-@pytest.fixture
-def fuse(sandbox, spawn, tmp_path):
-    return HangingMount(sandbox, spawn, tmp_path / "fuse")
 
 
 def test_a_hung_mount_gets_one_call_and_costs_only_itself(sandbox, fuse, spawn, serve, tmp_path):

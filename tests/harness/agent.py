@@ -47,12 +47,12 @@ class Reply(NamedTuple):
 
 
 class Agent:
-    """`rigwatch serve` on a loopback port of the kernel's choice."""
+    """`rigwatch serve` on loopback, by default on a port of the kernel's choice."""
 
-    def __init__(self, *arguments, environment=None, prefix=()):
+    def __init__(self, *arguments, environment=None, prefix=(), port=0):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*prefix, RIGWATCH, "serve", "--listen", "127.0.0.1:0", *arguments],
+            [*prefix, RIGWATCH, "serve", "--listen", f"127.0.0.1:{port}", *arguments],
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=clean_environment(environment),
