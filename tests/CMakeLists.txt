@@ -7,7 +7,7 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support OBJECT ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC rigwatch_apps GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_link_libraries(test_support PUBLIC rigwatch_apps GTest::gmock Boost::json ${RAPIDCHECK_LIBRARY})
 
 # One program for each folder that mirrors one under src/.
 foreach(folder base model net wire sources metrics sampler push heads apps)

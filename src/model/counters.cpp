@@ -4,7 +4,7 @@
 
 namespace rigwatch {
 
-bool SteadyCpuTimes::Steady(CpuTimes& times) {
+std::uint32_t SteadyCpuTimes::Steady(CpuTimes& times) {
   const auto was_reset_in = [&](std::size_t mode) {
     const Count& time = times.*kCpuModes[mode];
     return time && *time < highest_[mode] && highest_[mode] - *time > kLargestCpuDipCentiseconds;
@@ -15,18 +15,18 @@ bool SteadyCpuTimes::Steady(CpuTimes& times) {
   static_assert(kCpuModes[kIdle] == &CpuTimes::idle_centiseconds);
   const bool whole_core_was_reset = was_reset_in(kIdle);
 
-  bool was_reset = false;
+  std::uint32_t reset_modes = 0;
   for (std::size_t mode = 0; mode < kCpuModes.size(); ++mode) {
     Count& time = times.*kCpuModes[mode];
     if (!time) continue;
     if (whole_core_was_reset || was_reset_in(mode)) {
-      was_reset = true;
+      reset_modes |= 1U << mode;
     } else {
       time = std::max(*time, highest_[mode]);
     }
     highest_[mode] = *time;
   }
-  return was_reset;
+  return reset_modes;
 }
 
 std::uint64_t Unwrapped32::Unwrap(std::uint64_t raw) {

@@ -12,9 +12,9 @@ inline constexpr std::uint64_t kLargestCpuDipCentiseconds = 300;
 // Keeps one core's times from falling through the kernel's small dips.
 class SteadyCpuTimes {
  public:
-  // Raises each time in `times` that dipped to its highest value so far. Returns true, and leaves that time
-  // as it is, where one fell far enough to be a reset.
-  bool Steady(CpuTimes& times);
+  // Raises each time in `times` that dipped to its highest value so far, and leaves one that fell far enough
+  // to be a reset. Returns a bit for each mode that was reset.
+  std::uint32_t Steady(CpuTimes& times);
 
  private:
   std::array<std::uint64_t, kCpuModes.size()> highest_{};

@@ -35,7 +35,7 @@ inline constexpr std::size_t kDisjointCpuModes = 8;
 struct CpuCore {
   std::uint32_t number = 0;
   CpuTimes times;
-  std::int64_t counting_since_unix_ns = 0;
+  std::array<std::int64_t, kCpuModes.size()> counting_since_unix_ns{};  // each mode may be reset alone
   // Changes when the counters are reset or the core comes back online: times compare only within one epoch.
   std::uint64_t epoch = 0;
 };

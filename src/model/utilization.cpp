@@ -31,6 +31,14 @@ std::optional<ElapsedTime> Between(const CpuTimes& before, const CpuTimes& after
   return elapsed;
 }
 
+// On some hypervisors steal leaps ahead by years. More of it than there was time says nothing about the core.
+bool HasWildSteal(const CpuTimes& before, const CpuTimes& after, double interval_seconds) {
+  constexpr double kSlackCentiseconds = 300;  // steal is booked late, when the core next runs
+  const auto step =
+      static_cast<double>(after.steal_centiseconds.value_or(0) - before.steal_centiseconds.value_or(0));
+  return step > (interval_seconds * 100) + kSlackCentiseconds;
+}
+
 Count AgentMicroseconds(const Snapshot& snapshot) {
   const AgentProcess& process = snapshot.process;
   if (!snapshot.sources.Has(SourceId::kSelf) || !process.user_us || !process.system_us) return std::nullopt;
@@ -74,7 +82,9 @@ void UtilizationTracker::MeasureCores(const Cpu& cpu) {
     if (before == baseline_cores_.end() || before->number != core.number || before->epoch != core.epoch)
       continue;
     const auto elapsed = Between(before->times, core.times);
-    if (!elapsed || elapsed->total == 0) continue;
+    if (!elapsed || elapsed->total == 0 ||
+        HasWildSteal(before->times, core.times, *utilization_.interval_seconds))
+      continue;
     utilization_.cores.push_back({core.number, elapsed->busy / elapsed->total});
     machine.busy += elapsed->busy;
     machine.total += elapsed->total;

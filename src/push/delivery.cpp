@@ -32,6 +32,17 @@ std::string_view ConsequenceOf(Outcome outcome) {
 
 }  // namespace
 
+Duration WaitBeforeRetry(const RetryOptions& retry, unsigned earlier_failures,
+                         std::optional<Duration> requested, std::minstd_rand& random) {
+  constexpr unsigned kMostDoublings = 20;
+  const Duration ceiling =
+      std::min(retry.first_wait * (1U << std::min(earlier_failures, kMostDoublings)), retry.longest_wait);
+  // The jitter keeps a fleet from coming back all at once, so it is added to a requested wait too.
+  const Duration jitter(std::uniform_int_distribution<Duration::rep>(0, ceiling.count() / 2)(random));
+  return std::max(ceiling / 2, std::min(requested.value_or(Duration()), retry.longest_requested_wait)) +
+         jitter;
+}
+
 Delivery::Delivery(net::EventLoop& loop, net::BlockingPool& pool, std::unique_ptr<Transport> transport,
                    BacklogOptions backlog, const RetryOptions& retry, std::size_t limit_request_bytes,
                    std::function<void()> on_change)
@@ -89,7 +100,8 @@ void Delivery::Conclude(const Verdict& verdict, std::size_t sent_bytes) {
   counters_.Count(verdict.outcome);
   LogChange(verdict.outcome, verdict.message);
   if (verdict.outcome == Outcome::kRetry) {
-    WaitBeforeRetry(verdict);
+    backlog_.Persist();
+    retry_timer_.FireAfter(WaitBeforeRetry(retry_, failures_in_a_row_++, verdict.requested_wait, jitter_));
     return;
   }
   is_busy_ = false;
@@ -128,18 +140,6 @@ void Delivery::SplitFirstPiece() {
 void Delivery::FinishFirstPiece() {
   pieces_.pop_front();
   if (pieces_.empty()) backlog_.PopFront();
-}
-
-void Delivery::WaitBeforeRetry(const Verdict& verdict) {
-  backlog_.Persist();
-  constexpr unsigned kMostDoublings = 20;
-  const Duration ceiling = std::min(
-      retry_.first_wait * (1U << std::min(failures_in_a_row_++, kMostDoublings)), retry_.longest_wait);
-  // The jitter keeps a fleet from coming back all at once, so it is added to a requested wait too.
-  const Duration jitter(std::uniform_int_distribution<Duration::rep>(0, ceiling.count() / 2)(jitter_));
-  const Duration requested =
-      std::min(verdict.requested_wait.value_or(Duration()), retry_.longest_requested_wait);
-  retry_timer_.FireAfter(std::max(ceiling / 2, requested) + jitter);
 }
 
 // Each kind of trouble is a warning once for as long as it lasts, and at most once in each quiet time.

@@ -10,6 +10,10 @@
 
 namespace rigwatch::push {
 
+// It doubles with each failure, and is never less than the receiver requested.
+Duration WaitBeforeRetry(const RetryOptions& retry, unsigned earlier_failures,
+                         std::optional<Duration> requested, std::minstd_rand& random);
+
 // Takes one signal's requests to one destination, in order and one at a time. It retries for as long as the
 // destination says that is worth it, and splits what is too large.
 class Delivery {
@@ -37,7 +41,6 @@ class Delivery {
   void Conclude(const Verdict& verdict, std::size_t sent_bytes);
   void SplitFirstPiece();
   void FinishFirstPiece();
-  void WaitBeforeRetry(const Verdict& verdict);
   void LogChange(Outcome outcome, std::string_view message);
 
   Signal signal_;

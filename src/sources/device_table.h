@@ -52,7 +52,8 @@ class DeviceTable {
 
   void EndPass(std::int64_t unix_ns, bool saw_whole_list, std::string_view things, Report& report) {
     report.OverLimit(dropped_, things, limit_);
-    if (visited_ != entries_.size()) {
+    // A device that a bad read left out has not gone. The table must not stay full of such, though.
+    if (visited_ != entries_.size() && (saw_whole_list || dropped_ > 0)) {
       std::erase_if(entries_, [&](const auto& item) {
         const bool departed = item.second.pass != pass_;
         if (departed && item.second.is_allowed) --allowed_count_;

@@ -38,7 +38,6 @@ void Family::Clear() {
 
 void Family::DropDuplicates() {
   if (!may_have_duplicates_) return;
-  may_have_duplicates_ = false;
   std::vector<std::size_t> order(points_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(

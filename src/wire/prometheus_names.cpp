@@ -183,11 +183,12 @@ Result<std::string> TranslateLabelName(std::string_view key, Translation transla
   } else {
     label = key;
   }
+  if (UsesUnderscores(translation) && !label.empty()) {
+    if (IsDigit(label.front())) return "key_" + label;
+    if (rules.prefix_leading_underscore && label.starts_with('_') && !label.starts_with("__"))
+      return "key" + label;
+  }
   if (IsOnlyUnderscores(label)) return Error{Format("the attribute \"{}\" has no Prometheus form", key)};
-  if (!UsesUnderscores(translation)) return label;
-  if (IsDigit(label.front())) return "key_" + label;
-  if (rules.prefix_leading_underscore && label.starts_with('_') && !label.starts_with("__"))
-    return "key" + label;
   return label;
 }
 

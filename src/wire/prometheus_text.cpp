@@ -89,9 +89,15 @@ std::string_view PrometheusTextEncoder::Rendered(LabelSet set) const {
           label_offsets_[index + 1] - label_offsets_[index]};
 }
 
-const Family::CachedText& PrometheusTextEncoder::TextOf(const Family& family) const {
+const Family::CachedText& PrometheusTextEncoder::TextOf(const SeriesTable& table,
+                                                        const Family& family) const {
   const bool is_open_metrics = style_.format.IsOpenMetrics();
-  const std::uint32_t style = 1U | (is_open_metrics ? 2U : 0U) |
+  // OpenMetrics names a counter's family without _total, and a user's textfile may have that name already.
+  constexpr std::string_view kTotal = "_total";
+  const std::string_view own_name = family.name();
+  const bool is_stem_taken = is_open_metrics && own_name.ends_with(kTotal) &&
+                             table.IsTaken(own_name.substr(0, own_name.size() - kTotal.size()));
+  const std::uint32_t style = 1U | (is_stem_taken ? 4U : 0U) | (is_open_metrics ? 2U : 0U) |
                               (static_cast<std::uint32_t>(style_.format.escaping) << 8) |
                               (static_cast<std::uint32_t>(style_.translation) << 16);
   Family::CachedText& text = family.cached_text();
@@ -105,8 +111,7 @@ const Family::CachedText& PrometheusTextEncoder::TextOf(const Family& family) co
   Kind kind = family.kind();
   if (is_open_metrics && kind == Kind::kCounter) {
     // An OpenMetrics counter's samples must end in _total. Giving up the type keeps the series' name.
-    constexpr std::string_view kTotal = "_total";
-    if (name.size() > kTotal.size() && name.ends_with(kTotal)) {
+    if (name.size() > kTotal.size() && name.ends_with(kTotal) && !is_stem_taken) {
       family_name.remove_suffix(kTotal.size());
     } else {
       kind = Kind::kUntyped;
@@ -152,7 +157,7 @@ void PrometheusTextEncoder::WriteTargetInfo(const SeriesTable& table) {
 }
 
 void PrometheusTextEncoder::WriteFamily(const SeriesTable& table, const Family& family) {
-  const Family::CachedText& text = TextOf(family);
+  const Family::CachedText& text = TextOf(table, family);
   out_.Append(text.header);
   for (const Point& point : family.points()) {
     const std::string_view resource_labels = Rendered(table.resources()[point.resource].identifying_labels);

@@ -30,7 +30,7 @@ class PrometheusTextEncoder {
   std::string_view LabelPrefix(std::string_view key);
   void RenderLabelSets(const LabelSets& sets);
   std::string_view Rendered(LabelSet set) const;
-  const Family::CachedText& TextOf(const Family& family) const;
+  const Family::CachedText& TextOf(const SeriesTable& table, const Family& family) const;
   void WriteTargetInfo(const SeriesTable& table);
   void WriteFamily(const SeriesTable& table, const Family& family);
   void WriteHistogram(const Family& family, const Point& point, std::string_view resource_labels);

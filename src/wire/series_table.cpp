@@ -62,9 +62,15 @@ void SeriesTable::BeginResource(const Resource& resource) {
   resources_.push_back(resource);
 }
 
+std::uint64_t SeriesTable::DropDuplicates() {
+  const std::uint64_t dropped_before = state_.dropped_points;
+  for (Family* family : state_.filled) family->DropDuplicates();
+  return state_.dropped_points - dropped_before;
+}
+
 void SeriesTable::Finish() {
   constexpr std::size_t kRoomForReportsPoints = 8;
-  for (Family* family : state_.filled) family->DropDuplicates();
+  DropDuplicates();
   state_.room_points += kRoomForReportsPoints;
 }
 

@@ -57,7 +57,9 @@ class SeriesTable {
   LabelSet Intern(std::span<const Attribute> attributes) { return label_sets_.Intern(attributes); }
   LabelSet Intern(std::initializer_list<Attribute> attributes) { return Intern(std::span(attributes)); }
 
-  // Drops the later of any two points of one series, and makes room for a few that report on the filling.
+  // Drops the later of any two points of one series, and returns how many it did.
+  std::uint64_t DropDuplicates();
+  // Drops duplicates, and makes room for a few that report on the filling.
   void Finish();
   std::uint64_t dropped_points() const { return state_.dropped_points; }
 

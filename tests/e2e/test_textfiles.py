@@ -61,6 +61,7 @@ def test_a_series_in_two_files_is_served_once(tmp_path):
     write_tree(tmp_path, {"a.prom": 'x{a="1",b="2"} 1\n', "b.prom": 'x{b="2",a="1",c=""} 2\n'})
     series = dump("--names", "node", "--textfile-directory", tmp_path)
     assert (series.one("x"), series.one("rigwatch_series_dropped")) == (1, 1)
+    assert series.one("node_textfile_scrape_error") == 1
 
 
 def test_a_missing_folder_is_an_error(tmp_path):

@@ -12,8 +12,8 @@ constexpr std::uint64_t kRange32 = std::uint64_t{1} << 32;
 // The reading as it is exported, and whether it was taken for a reset.
 std::pair<CpuTimes, bool> Steadied(CpuTimes before, CpuTimes after) {
   SteadyCpuTimes steady;
-  EXPECT_FALSE(steady.Steady(before));
-  const bool was_reset = steady.Steady(after);
+  EXPECT_EQ(steady.Steady(before), 0);
+  const bool was_reset = steady.Steady(after) != 0;
   return {after, was_reset};
 }
 
@@ -61,7 +61,7 @@ TEST(SteadyCpuTimes, ThroughAnyDipsEachTimeIsTheHighestSeen) {
       CpuTimes times;
       times.*mode = truth - test::AnyBetween(0, kLargestCpuDipCentiseconds);
       highest = std::max(highest, *(times.*mode));
-      ASSERT_FALSE(steady.Steady(times));
+      ASSERT_EQ(steady.Steady(times), 0);
       ASSERT_EQ(times.*mode, highest);
     }
   });

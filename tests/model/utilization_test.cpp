@@ -47,6 +47,7 @@ TEST(Utilization, OfOneCore) {
       {"an old kernel has four columns", {5, 0, 0, 5}, {30, 0, 0, 80}, 0.25},
       {"no tick has passed", zero, zero, {}},
       {"a fall is no wrap", {0, 0, 0, 0, 0, 0, 0, 9000}, {50, 0, 0, 50, 0, 0, 0, 3}, {}},
+      {"steal leaps ahead", zero, {10, 0, 0, 90, 0, 0, 0, 1'000'000, 0, 0}, {}},
       {"a column is unreadable", {0, {}, 0, 0}, {50, {}, 0, 50}, {}},
       {"a column has gone", zero, {50, 0, 0, 50}, {}},
       {"idle time is missing", {0, 0, 0}, {50, 0, 0}, {}},
@@ -115,7 +116,7 @@ TEST(Utilization, StaysWithinZeroAndOneWhateverTheCountersDo) {
       for (const auto mode : kCpuModes)
         raw.*mode = test::OneIn(12) ? test::AnyNumber() : *(raw.*mode) + test::AnyBetween(0, 30) - 3;
       CpuTimes times = raw;
-      if (steady.Steady(times)) ++epoch;
+      if (steady.Steady(times) != 0) ++epoch;
       const Utilization& utilization = tracker.Look(At(second * 1s, {Core(0, times, epoch)}));
       const auto is_a_ratio = testing::AllOf(testing::Ge(0.0), testing::Le(1.0));
       EXPECT_THAT(utilization.machine_busy_ratio.value_or(0), is_a_ratio);

@@ -101,12 +101,14 @@ class TextfileSection final : public NodeSection {
 
   void Fill(const Snapshot& snapshot) override {
     bool has_error = snapshot.status(SourceId::kTextfile).state > SourceState::kAbsent;
-    owners_.clear();
+    if (table().resources().size() == 1) owners_.clear();
+    table().DropDuplicates();
     for (const auto& file : snapshot.textfiles.files)
       modified_.Add(Intern({{kFile, file->path}}), file->modified_unix_seconds);
     for (const auto& file : snapshot.textfiles.files) {
       for (const TextFamily& family : file->families) has_error |= !PassOn(family);
     }
+    has_error |= table().DropDuplicates() > 0;
     error_.Add({}, has_error ? 1 : 0);
   }
 
@@ -139,7 +141,7 @@ class TextfileSection final : public NodeSection {
     return true;
   }
 
-  StringMap<std::string_view> owners_;
+  StringMap<std::string> owners_;
   std::vector<wire::Attribute> attributes_;
   Family& error_ =
       Gauge("node_textfile_scrape_error", "1 if a textfile, or a metric in one, was left out; else 0.");

@@ -21,7 +21,7 @@ class CpuSection final : public NodeSection {
       for (std::size_t i = 0; i < kCpuModes.size(); ++i) {
         Family& family = i < kDisjointCpuModes ? time_ : guest_time_;
         family.Add({cpu, modes[i % kDisjointCpuModes]}, Decimal(core.times.*kCpuModes[i], 2),
-                   core.counting_since_unix_ns);
+                   core.counting_since_unix_ns[i]);
       }
     }
     for (const std::uint32_t number : snapshot.cpu.isolated_cores) isolated_.Add(Intern({{kCpu, number}}), 1);

@@ -20,7 +20,7 @@ Unit UnitOf(std::string_view type, std::string_view attribute) {
   if (type == "temp" && attribute != "type") return {"_celsius", 3};
   if (type == "curr") return {"_amps", 3};
   if (type == "energy") return {"_joule", 6, true};
-  if (type == "humidity" || (type == "power" && attribute == "accuracy")) return {"", 6};
+  if (type == "humidity") return {"", 6};
   if (type == "power")
     return attribute.starts_with("average_interval") ? Unit{"_seconds", 3} : Unit{"_watt", 6};
   constexpr auto kFanSpeeds = std::to_array<std::string_view>({"input", "min", "max", "target"});

@@ -23,7 +23,7 @@ class CpuSection final : public Section {
     for (const CpuCore& core : cpu.cores) {
       const LabelSet labels = Intern({{kNumber, core.number}});
       for (std::size_t i = 0; i < modes.size(); ++i) {
-        time_.Add({labels, modes[i]}, Decimal(core.times.*kCpuModes[i], 2), core.counting_since_unix_ns);
+        time_.Add({labels, modes[i]}, Decimal(core.times.*kCpuModes[i], 2), core.counting_since_unix_ns[i]);
       }
       while (busy != snapshot.utilization.cores.end() && busy->number < core.number) ++busy;
       if (busy != snapshot.utilization.cores.end() && busy->number == core.number)

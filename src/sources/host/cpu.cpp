@@ -47,7 +47,7 @@ class CpuSource final : public Source {
  private:
   struct History {
     SteadyCpuTimes times;
-    std::int64_t counting_since_unix_ns = 0;
+    std::array<std::int64_t, kCpuModes.size()> counting_since_unix_ns{};
     std::uint64_t epoch = 0;
     std::uint64_t pass = 0;
   };
@@ -66,10 +66,12 @@ class CpuSource final : public Source {
   void Track(CpuCore& core) {
     const auto [entry, is_new] = history_.try_emplace(core.number);
     History& history = entry->second;
-    if (is_new) history.counting_since_unix_ns = machine_.boot_unix_ns();
-    const bool was_reset = history.times.Steady(core.times);
-    if (was_reset) history.counting_since_unix_ns = last_read_unix_ns_;
-    if (is_new || was_reset || history.pass + 1 != pass_) history.epoch = pass_;
+    if (is_new) history.counting_since_unix_ns.fill(machine_.boot_unix_ns());
+    const std::uint32_t reset_modes = history.times.Steady(core.times);
+    for (std::size_t mode = 0; (reset_modes >> mode) != 0; ++mode) {
+      if (((reset_modes >> mode) & 1) != 0) history.counting_since_unix_ns[mode] = last_read_unix_ns_;
+    }
+    if (is_new || reset_modes != 0 || history.pass + 1 != pass_) history.epoch = pass_;
     history.pass = pass_;
     core.counting_since_unix_ns = history.counting_since_unix_ns;
     core.epoch = history.epoch;

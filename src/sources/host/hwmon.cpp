@@ -33,6 +33,10 @@ constexpr auto kSensorTypes = std::to_array<std::string_view>({
     "update_interval",
 });
 
+// The ACPI power meter describes itself in these; its accuracy is like "90.0%".
+constexpr auto kAttributesInWords =
+    std::to_array<std::string_view>({"accuracy", "model_number", "serial_number", "oem_info"});
+
 // Drivers that resume their device to answer.
 constexpr auto kChipsThatWake =
     std::to_array<std::string_view>({"amdgpu", "radeon", "nouveau", "i915", "xe", "nvme"});
@@ -91,7 +95,7 @@ void ReadSensorFiles(const std::string& directory, SensorMap& sensors, Report& r
       sensor.label = report.Optional(ReadAttribute(path));
       continue;
     }
-    if (sensor.Find(name->attribute)) continue;
+    if (sensor.Find(name->attribute) || std::ranges::count(kAttributesInWords, name->attribute) > 0) continue;
     const auto value = ReadIntegerAttribute(path);
     if (value) {
       sensor.attributes.push_back({std::string(name->attribute), *value});

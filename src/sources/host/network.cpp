@@ -102,13 +102,14 @@ class NetworkSource final : public Source {
 
 std::optional<std::string_view> ParseInterfaceName(KernelText& text) {
   std::string_view& line = text.line();
-  // The kernel allows no colon in a name, and old ones put no space after it.
-  const std::size_t colon = line.find(':');
+  // Old kernels allow a colon in a name, and put no space after the last.
+  const std::size_t colon = line.rfind(':');
   if (colon == std::string_view::npos) {
     if (line.find('|') == std::string_view::npos) text.RejectLine("names no interface");
     return std::nullopt;
   }
-  const std::string_view name = TakeUntil(line, ':');
+  const std::string_view name = line.substr(0, colon);
+  line.remove_prefix(colon + 1);
   if (!text.AcceptName(name)) return std::nullopt;
   return name;
 }

@@ -32,13 +32,15 @@ Result<std::shared_ptr<const Textfile>> Parse(const std::string& path, int fd, c
   return std::make_shared<const Textfile>(Textfile{path, status.st_mtim.tv_sec, std::move(*families)});
 }
 
+// The user asked for these files, so one that is missing is a failure and not a lack of the machine's.
+Error AsFailure(const Error& error) { return {error.message, error.system_code == EACCES ? EACCES : 0}; }
+
 // Parses only the files that have changed since `earlier`.
 ParsedFiles ReadDirectory(const std::string& directory, const ParsedFiles* earlier, Report& report) {
   ParsedFiles files;
   const auto names = ListDirectory(directory);
   if (!names) {
-    // The user asked for this directory, so its absence is a failure.
-    report.Problem({names.error().message, names.error().system_code == EACCES ? EACCES : 0});
+    report.Problem(AsFailure(names.error()));
     return files;
   }
   report.GaveReadings();
@@ -54,7 +56,7 @@ ParsedFiles ReadDirectory(const std::string& directory, const ParsedFiles* earli
     const auto fd = OpenForReading(path);
     struct stat status{};
     if (!fd) {
-      report.Problem(fd.error());
+      report.Problem(AsFailure(fd.error()));
     } else if (::fstat(fd->get(), &status) != 0 || !S_ISREG(status.st_mode)) {
       report.Problem({path + ": is not a plain file"});
     } else if (std::cmp_greater(status.st_size, room_bytes)) {

@@ -113,18 +113,20 @@ TEST_F(Tree, ADipInCpuTimeIsHeldAndAResetStartsANewCount) {
   const CpuCore dipped = ReadCores("cpu0 5010 0 0 9000 68\n").at(0);
   EXPECT_EQ(dipped.times.iowait_centiseconds, 70);
   EXPECT_EQ(dipped.epoch, first.epoch);
-  EXPECT_EQ(dipped.counting_since_unix_ns, kBoot);
+  EXPECT_EQ(dipped.counting_since_unix_ns[0], kBoot);
 
   const CpuCore reset = ReadCores("cpu0 3 0 0 4 0\n").at(0);
   EXPECT_EQ(reset.times.iowait_centiseconds, 0);
   EXPECT_NE(reset.epoch, first.epoch);
-  EXPECT_EQ(reset.counting_since_unix_ns, TimeOfRead(2));
+  EXPECT_EQ(reset.counting_since_unix_ns[0], TimeOfRead(2));
 }
 
 // With a new start time, all idle time since the boot would seem to have passed in one interval.
 TEST_F(Tree, WildStealDoesNotRestartTheCountOfTheOtherModes) {
   ReadCores("cpu0 5000 0 0 9000 0 0 0 18446744073709551000\n");
-  EXPECT_EQ(ReadCores("cpu0 5010 0 0 9090 0 0 0 12\n").at(0).counting_since_unix_ns, kBoot);
+  const auto starts = ReadCores("cpu0 5010 0 0 9090 0 0 0 12\n").at(0).counting_since_unix_ns;
+  EXPECT_EQ(starts[0], kBoot);
+  EXPECT_EQ(starts[7], TimeOfRead(1));
 }
 
 TEST_F(Tree, ACoreThatWasOfflineReturnsWithANewBaseline) {
@@ -135,7 +137,7 @@ TEST_F(Tree, ACoreThatWasOfflineReturnsWithANewBaseline) {
   const auto after = ReadCores(all);
   EXPECT_NE(after.at(1).epoch, before.at(1).epoch);
   EXPECT_EQ(after.at(2).epoch, before.at(2).epoch);
-  EXPECT_EQ(after.at(1).counting_since_unix_ns, kBoot);
+  EXPECT_EQ(after.at(1).counting_since_unix_ns[0], kBoot);
 }
 
 TEST_F(Tree, CoresPastTheLimitAreCountedAndLeaveTheTotalUnknown) {
