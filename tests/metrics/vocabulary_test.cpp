@@ -86,6 +86,7 @@ Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
   snapshot.file_handles = {1, 2};
   snapshot.clock.emplace();
   snapshot.agent.refused_requests = {{"too_slow", 1}};
+  snapshot.agent.deliveries = {{"logs", "receiver", {{"retry", 1}}, {{"corrupt", 2}}, 3, 4, 5, 6}};
   AddTextfile(snapshot, "");
   for (const std::string& name : names) AddDevices(snapshot, name);
   return snapshot;

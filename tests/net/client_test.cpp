@@ -238,7 +238,7 @@ TEST_F(GrpcTest, FramesMessagesOverOneTunnelAndAnswersPingWhileIdle) {
     loop_.Post([&] { loop_.Stop(); });
   }});
   EXPECT_EQ(Post("hi", 60s, true), "200 0 ok");
-  EXPECT_EQ(Post(large), "200 0 ");
+  EXPECT_EQ(Post(large), "200 0 gz");
   is_idle = true;
   is_idle.notify_one();
   loop_.Run();
