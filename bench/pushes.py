@@ -4,7 +4,8 @@ import contextlib
 import gzip
 import http.server
 import json
-import os
+import statistics
+import subprocess
 import tempfile
 import threading
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from bench.processes import RIGWATCH, SIX_SOURCES, Process, running
+from bench.processes import BUILD, REPOSITORY, RIGWATCH, SIX_SOURCES, Process, running
 from bench.report import Report
 
 SECONDS_PER_ROUND = 5
@@ -81,6 +82,12 @@ class Sink(http.server.ThreadingHTTPServer):
         return {m.name: len(m.sum.data_points) + len(m.gauge.data_points) for m in metrics}
 
 
+def mountpoints_in(body: bytes) -> set[str]:
+    (group,) = ExportMetricsServiceRequest.FromString(body).resource_metrics
+    points = [point for metric in group.scope_metrics[0].metrics for point in metric.sum.data_points]
+    return {a.value.string_value for point in points for a in point.attributes if a.key.endswith(".mountpoint")}
+
+
 @contextlib.contextmanager
 def collector(url: str, compression: str) -> Iterator[Process]:
     configuration = {
@@ -91,10 +98,11 @@ def collector(url: str, compression: str) -> Iterator[Process]:
             "pipelines": {"metrics": {"receivers": ["host_metrics"], "exporters": ["otlp_http"]}},
         },
     }
+    peers = subprocess.check_output([REPOSITORY / "scripts/build-peers"], text=True)
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         json.dump(configuration, file)
         file.flush()
-        with running([Path(os.environ["RIGWATCH_BENCH_PEERS"], "otelcol"), "--config", file.name]) as process:
+        with running([Path(peers.strip(), "otelcol"), "--config", file.name]) as process:
             yield process
 
 
@@ -115,8 +123,12 @@ def each_second(report: Report, rounds: int) -> None:
             for kind, start in (("agent", agent), ("collector", collector)):
                 name = f"{kind}-{compression}"
                 senders[name] = stack.enter_context(start(f"{sink.url}/{name}", compression))
-                time.sleep(0.25)  # so that they take turns
-        time.sleep(10)
+                time.sleep(0.2)  # so that they take turns
+        time.sleep(2)
+        body = sink.bodies["agent-none"][-1]
+        floor = [str(BUILD / "bench/scrape-floor"), str(sink.server_port), str(len(body)), *mountpoints_in(body)]
+        senders["floor"] = stack.enter_context(running(floor))
+        time.sleep(8)
 
         costs: dict[str, list[float]] = {name: [] for name in senders}
         for _ in range(rounds):
@@ -139,3 +151,5 @@ def each_second(report: Report, rounds: int) -> None:
         pair = f"agent-{compression}", f"collector-{compression}"
         report.fraction(f"CPU per push, compression {compression}", costs[pair[0]], costs[pair[1]], "us", 10)
         report.fraction("  resident memory", rss_kib[pair[0]], rss_kib[pair[1]], "KiB", 8)
+    floor_us, collector_us = statistics.median(costs["floor"]), statistics.median(costs["collector-none"])
+    report.line("the floor, no compression", f"{floor_us:,.0f} of {collector_us:,.0f} us = 1/{collector_us / floor_us:.1f}")

@@ -1,6 +1,7 @@
 // The least that any exporter must do for a scrape: read the kernel's files, and send a reply.
 // It parses nothing and formats nothing. `GET /N` is answered with N bytes.
-// Usage: scrape-floor PORT [MOUNTPOINT...]
+// Usage: scrape-floor PORT PUSH_BYTES [MOUNTPOINT...]
+// With PUSH_BYTES other than 0 it is the floor of a push: each second it posts that many bytes to the port.
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -46,6 +47,17 @@ class Floor {
     }
   }
 
+  void Push(int server, std::size_t body_bytes) {
+    const std::string request =
+        "POST /floor/metrics HTTP/1.1\r\nContent-Length: " + std::to_string(body_bytes) + "\r\n\r\n" +
+        std::string(body_bytes, '#');
+    do {
+      ::sleep(1);
+      ReadMachine();
+    } while (::send(server, request.data(), request.size(), MSG_NOSIGNAL) > 0 &&
+             ::recv(server, buffer_.data(), buffer_.size(), 0) > 0);
+  }
+
  private:
   void ReadMachine() {
     for (const UniqueFd& file : files_) {
@@ -79,14 +91,22 @@ class Floor {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const auto port = argc >= 2 ? rigwatch::ParseInteger<std::uint16_t>(argv[1]) : std::nullopt;
-  if (!port) return 2;
+  if (argc < 3) return 2;
+  const auto port = rigwatch::ParseInteger<std::uint16_t>(argv[1]);
+  const auto push_bytes = rigwatch::ParseInteger<std::size_t>(argv[2]);
+  if (!port || !push_bytes) return 2;
+  Floor floor({argv + 3, argv + argc});
   const UniqueFd listener(::socket(AF_INET, SOCK_STREAM, 0));
   const sockaddr_in address{
       .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return 1;
-  if (::listen(listener.get(), 1) != 0) return 1;
-  Floor floor({argv + 2, argv + argc});
+  const auto* const generic_address = reinterpret_cast<const sockaddr*>(&address);
+  if (*push_bytes != 0) {
+    if (::connect(listener.get(), generic_address, sizeof address) == 0)
+      floor.Push(listener.get(), *push_bytes);
+    return 1;
+  }
+  if (::bind(listener.get(), generic_address, sizeof address) != 0 || ::listen(listener.get(), 1) != 0)
+    return 1;
   while (const UniqueFd client{::accept(listener.get(), nullptr, nullptr)}) {
     const int on = 1;
     ::setsockopt(client.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

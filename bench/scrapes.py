@@ -58,7 +58,7 @@ def floor_for(scraper: Scraper) -> Iterator[Scraper]:
     body = scraper.scrape()
     mountpoints = set(re.findall(r'mountpoint="([^"]*)"', body.decode()))
     port = free_port()
-    with running([BUILD / "bench/scrape-floor", str(port), *mountpoints], port) as process:
+    with running([BUILD / "bench/scrape-floor", str(port), "0", *mountpoints], port) as process:
         yield Scraper(process, f"/{len(body)}")
 
 

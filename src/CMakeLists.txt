@@ -11,6 +11,9 @@ rigwatch_library(apps USES heads)
 
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RIGWATCH_VERSION="${PROJECT_VERSION}")
 
+# Settings are read once, and their code then only takes up memory.
+target_compile_options(rigwatch_apps PRIVATE $<$<CONFIG:Release>:-Os>)
+
 add_executable(rigwatch apps/rigwatch/main.cpp)
 target_link_libraries(rigwatch PRIVATE rigwatch_apps)
 if(NOT RIGWATCH_SANITIZE)

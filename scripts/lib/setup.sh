@@ -44,7 +44,9 @@ need_packages() {
   ((${#missing[@]} > 0)) || return 0
   say "Installing Debian packages: ${missing[*]}"
   as_root apt-get update -qq >&2
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  # Boost 1.81's headers conflict with those of Debian's default Boost, which is not ours to remove.
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-remove \
+    "${missing[@]}" >&2 || fail "nothing was installed; to see why, run: sudo apt-get install ${missing[*]}"
 }
 
 # Puts a Debian package's programs on PATH without installing it, since that would start its service.

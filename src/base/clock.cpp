@@ -1,8 +1,16 @@
 #include "base/clock.h"
 
+#include <ctime>
+
 #include "base/format.h"
 
 namespace rigwatch {
+
+MonotonicTime Now() {
+  timespec time{};
+  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  return MonotonicTime(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec));
+}
 
 std::string FormatTimestamp(std::int64_t unix_ns) {
   namespace chrono = std::chrono;

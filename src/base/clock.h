@@ -6,14 +6,18 @@
 
 namespace rigwatch {
 
-// Intervals come from this clock alone, because the wall clock can be stepped.
-using MonotonicClock = std::chrono::steady_clock;
-using MonotonicTime = MonotonicClock::time_point;
 using Duration = std::chrono::nanoseconds;
+
+// Intervals come from this clock alone, because the wall clock can be stepped. Unlike steady_clock it runs on
+// while the machine is suspended, so a reading from before a night's sleep is not taken to be fresh.
+struct MonotonicClock {
+  using duration = Duration;
+};
+using MonotonicTime = std::chrono::time_point<MonotonicClock>;
 
 inline constexpr std::int64_t kNanosecondsPerSecond = 1'000'000'000;
 
-inline MonotonicTime Now() { return MonotonicClock::now(); }
+MonotonicTime Now();
 
 inline std::int64_t UnixNanosecondsNow() {
   return Duration(std::chrono::system_clock::now().time_since_epoch()).count();

@@ -1,7 +1,5 @@
 #include "model/resource_meters.h"
 
-#include <cmath>
-
 #include "base/format.h"
 
 namespace rigwatch {
@@ -18,7 +16,10 @@ Result<T> Explained(const Snapshot& snapshot, SourceId source, const std::option
 
 Real ToPercent(const Real& ratio) {
   if (!ratio) return std::nullopt;
-  return std::round(*ratio * 1000) / 10;
+  // Not std::round, which would be the agent's only reason to map libm.
+  const auto hundredths = static_cast<std::int64_t>(*ratio * 10'000);
+  const std::int64_t tenths = (hundredths + 5) / 10;
+  return static_cast<double>(tenths) / 10;
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 
 namespace rigwatch {
 
+inline constexpr std::int64_t kAbsoluteZeroMillicelsius = -273'150;
+
 // One hwmon file, such as `temp1_crit`, in the unit that hwmon prescribes for it.
 struct SensorAttribute {
   std::string name;  // "crit"; empty for a file such as `pwm1`
@@ -26,6 +28,12 @@ struct Sensor {
       if (attribute.name == attribute_name) return attribute.raw_value;
     }
     return std::nullopt;
+  }
+
+  // An open or shorted probe still gives a number.
+  bool IsSound() const {
+    return Find("fault").value_or(0) == 0 &&
+           (type != "temp" || Find("input").value_or(0) > kAbsoluteZeroMillicelsius);
   }
 };
 

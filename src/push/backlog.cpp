@@ -31,9 +31,16 @@ Backlog::Backlog(net::EventLoop& loop, net::BlockingPool& pool, BacklogOptions o
       persist_timer_(loop, [this] { Persist(); }),
       read_retry_timer_(loop, [this] { on_change_(); }) {
   for (const SpoolRecord& record : std::exchange(options_.spooled, {})) {
-    if (!entries_.try_emplace(record.sequence, Entry{.record = record, .is_on_disk = true}).second) continue;
-    counters_.waiting_items += record.items;
     counters_.spool_bytes += record.DiskBytes();
+    // A kill left both a request and its rest. The whole is sure to be sound.
+    Entry& entry = entries_[record.sequence];
+    if (entry.is_on_disk && record.items < entry.record.items) {
+      Remove(record);
+      continue;
+    }
+    if (entry.is_on_disk) Remove(entry.record);
+    counters_.waiting_items += record.items - entry.record.items;
+    entry = {.record = record, .is_on_disk = true};
     next_sequence_ = std::max(next_sequence_, record.sequence + 1);
   }
   next_to_write_ = next_sequence_;
@@ -53,15 +60,37 @@ void Backlog::Add(SharedRequest request) {
   EnforceLimits();
 }
 
-SharedRequest Backlog::Front() {
+SharedRequest Backlog::Borrow() {
   if (entries_.empty()) return nullptr;
-  const SharedRequest& request = entries_.begin()->second.request;
+  SharedRequest request = entries_.begin()->second.request;
+  is_front_lent_ = request != nullptr;
   wants_front_ = !request && Now() >= read_again_at_;
   UseDisk();
   return request;
 }
 
+void Backlog::Settle(std::uint64_t items) {
+  Entry& entry = entries_.begin()->second;
+  items = std::min(items, entry.record.items - entry.settled_items);
+  entry.settled_items += items;
+  counters_.waiting_items -= items;
+}
+
+void Backlog::GiveBack(SharedRequest rest) {
+  is_front_lent_ = false;
+  Entry& entry = entries_.begin()->second;
+  if (entry.settled_items > 0) {
+    if (std::exchange(entry.is_on_disk, false)) entry.superseded = entry.record;
+    entry.record.items -= std::exchange(entry.settled_items, 0);
+    entry.record.payload_bytes = rest->bytes.size();
+    SetRequest(entry, std::move(rest));
+    next_to_write_ = 0;
+  }
+  EnforceLimits();
+}
+
 void Backlog::PopFront() {
+  is_front_lent_ = false;
   Erase(entries_.begin());
   if (entries_.empty()) {
     persist_timer_.Cancel();
@@ -76,21 +105,29 @@ void Backlog::Persist() {
   UseDisk();
 }
 
+void Backlog::PersistAll() {
+  next_to_write_ = 0;
+  Persist();
+}
+
 std::uint64_t Backlog::ItemsOnlyInMemory() const {
   std::uint64_t items = 0;
-  for (const auto& [sequence, entry] : entries_) items += entry.is_on_disk ? 0 : entry.record.items;
+  for (const auto& [sequence, entry] : entries_)
+    items += entry.is_on_disk || entry.superseded ? 0 : entry.record.items - entry.settled_items;
   return items;
 }
 
 void Backlog::Erase(Entries::iterator entry) {
-  const SpoolRecord& record = entry->second.record;
-  if (entry->second.is_on_disk) {
-    counters_.spool_bytes -= record.DiskBytes();
-    to_remove_.push_back(record);
-  }
-  counters_.waiting_items -= record.items;
+  if (entry->second.is_on_disk) Remove(entry->second.record);
+  if (entry->second.superseded) Remove(*entry->second.superseded);
+  counters_.waiting_items -= entry->second.record.items - entry->second.settled_items;
   SetRequest(entry->second, nullptr);
   entries_.erase(entry);
+}
+
+void Backlog::Remove(const SpoolRecord& record) {
+  counters_.spool_bytes -= record.DiskBytes();
+  to_remove_.push_back(record);
 }
 
 void Backlog::SetRequest(Entry& entry, SharedRequest request) {
@@ -103,7 +140,7 @@ void Backlog::EnforceLimits() {
   const auto drop_oldest_while = [&](auto is_over_limit, bool is_on_disk, DropReason reason,
                                      std::string_view cause) {
     if (entries_.empty()) return;
-    for (auto entry = std::next(entries_.begin());
+    for (auto entry = std::next(entries_.begin(), is_front_lent_ ? 1 : 0);
          is_over_limit() && entry != entries_.end() && std::next(entry) != entries_.end();) {
       const auto candidate = entry++;
       if (candidate->second.is_on_disk == is_on_disk) Drop(candidate, reason, cause);
@@ -126,18 +163,26 @@ void Backlog::Drop(Entries::iterator entry, DropReason reason, std::string_view 
 // Removal comes first, so that a kill can leave at most one request on disk that was already taken.
 void Backlog::UseDisk() {
   if (!options_.spool || is_using_disk_) return;
-  const auto unwritten = entries_.lower_bound(next_to_write_);
+  const auto unwritten = std::find_if(entries_.lower_bound(next_to_write_), entries_.end(),
+                                      [](const auto& item) { return !item.second.is_on_disk; });
+  next_to_write_ = unwritten == entries_.end() ? next_sequence_ : unwritten->first;
+  const bool can_write = unwritten != entries_.end() && unwritten->first < persist_before_;
+  const bool can_read = wants_front_ && !entries_.empty() && !entries_.begin()->second.request;
   if (!to_remove_.empty()) {
     RunOnDisk(
         [records = std::exchange(to_remove_, {})](const Spool& spool) {
           for (const SpoolRecord& record : records) spool.Remove(record);
         },
         [] {});
-  } else if (unwritten != entries_.end() && unwritten->first < persist_before_) {
-    next_to_write_ = unwritten->first + 1;
-    Write(unwritten->second);
-  } else if (std::exchange(wants_front_, false) && !entries_.empty() && !entries_.begin()->second.request) {
+  } else if (can_read && !(can_write && read_last_)) {
+    // Reads and writes take turns, so that on a slow disk neither keeps the other waiting for ever.
+    read_last_ = true;
+    wants_front_ = false;
     ReadBack(entries_.begin()->second.record);
+  } else if (can_write) {
+    read_last_ = false;
+    ++next_to_write_;
+    Write(unwritten->second);
   }
 }
 
@@ -165,14 +210,16 @@ void Backlog::Write(const Entry& entry) {
                                      Name(options_.signal), written->error().message));
       return;
     }
-    has_logged_write_error_ = false;
+    // The disk has room again, so those that found it full get another try.
+    if (std::exchange(has_logged_write_error_, false)) next_to_write_ = 0;
+    counters_.spool_bytes += record.DiskBytes();
     const auto found = entries_.find(record.sequence);
-    if (found == entries_.end()) {
-      to_remove_.push_back(record);  // it was delivered meanwhile
+    if (found == entries_.end() || found->second.record.items != record.items) {
+      Remove(record);  // it was delivered meanwhile, in whole or in part
       return;
     }
     found->second.is_on_disk = true;
-    counters_.spool_bytes += record.DiskBytes();
+    if (const auto whole = std::exchange(found->second.superseded, std::nullopt)) Remove(*whole);
     if (found != entries_.begin()) SetRequest(found->second, nullptr);
     EnforceLimits();
   });
@@ -180,24 +227,28 @@ void Backlog::Write(const Entry& entry) {
 
 void Backlog::ReadBack(const SpoolRecord& record) {
   const auto payload = std::make_shared<Result<std::string>>();
-  RunOnDisk([payload, record](const Spool& spool) { *payload = spool.Read(record); },
-            [this, payload] {
-              // It is still the first: only a request that Front has given out is ever popped.
-              Entry& entry = entries_.begin()->second;
-              if (*payload) {
-                SetRequest(entry, std::make_shared<wire::otlp::Request>(
-                                      wire::otlp::Request{std::move(**payload), entry.record.items}));
-                return;
-              }
-              const int code = payload->error().system_code;
-              if (code == EMFILE || code == ENFILE || code == ENOMEM) {
-                read_again_at_ = Now() + kReadRetryDelay;
-                read_retry_timer_.FireAt(read_again_at_);
-                return;
-              }
-              Drop(entries_.begin(), DropReason::kCorrupt,
-                   payload->error().message + "; that record is dropped");
-            });
+  const auto read = [payload, record](const Spool& spool) { *payload = spool.Read(record); };
+  RunOnDisk(read, [this, payload, record] {
+    const auto found = entries_.find(record.sequence);
+    if (found == entries_.end()) return;
+    if (*payload) {
+      SetRequest(found->second, std::make_shared<wire::otlp::Request>(
+                                    wire::otlp::Request{std::move(**payload), record.items}));
+      return;
+    }
+    const int code = payload->error().system_code;
+    if (code == EMFILE || code == ENFILE || code == ENOMEM) {
+      read_again_at_ = Now() + kReadRetryDelay;
+      read_retry_timer_.FireAt(read_again_at_);
+      return;
+    }
+    if (code != 0) {
+      // It may be sound, and readable at the next start, so its file stays.
+      found->second.is_on_disk = false;
+      counters_.spool_bytes -= record.DiskBytes();
+    }
+    Drop(found, DropReason::kCorrupt, payload->error().message + "; that record is skipped");
+  });
 }
 
 }  // namespace rigwatch::push

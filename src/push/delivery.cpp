@@ -10,8 +10,10 @@
 namespace rigwatch::push {
 namespace {
 
-// A receiver that refuses even this much will not be pleased by less.
-constexpr std::size_t kSmallestLimitBytes = 1024;
+// A receiver that has taken nothing yet, and refuses even this much, will not be pleased by less.
+constexpr std::size_t kSmallestTriedBytes = 1024;
+// A refusal that was about something else must not turn each push into dozens of requests.
+constexpr std::size_t kSmallestLearnedLimitBytes = 64 << 10;
 constexpr Duration kLearnedLimitLifetime = std::chrono::hours(1);
 // A receiver that fails every other request must not fill the log.
 constexpr Duration kLogQuietTime = std::chrono::minutes(10);
@@ -72,7 +74,7 @@ void Delivery::Add(SharedRequest request) {
 void Delivery::SendNext() {
   while (!is_busy_ && !is_stopped_) {
     if (pieces_.empty()) {
-      SharedRequest request = backlog_.Front();
+      SharedRequest request = backlog_.Borrow();
       if (!request) return;
       pieces_.push_back(std::move(request));
       if (Now() >= limit_expires_at_) limit_bytes_ = configured_limit_bytes_;
@@ -88,6 +90,7 @@ void Delivery::SendNext() {
     } else {
       is_busy_ = true;
       transport_->Send([this, sent_bytes = *size_bytes](const Verdict& verdict) {
+        if (is_stopped_) return;
         Conclude(verdict, sent_bytes);
         SendNext();
         on_change_();
@@ -98,23 +101,26 @@ void Delivery::SendNext() {
 
 void Delivery::Conclude(const Verdict& verdict, std::size_t sent_bytes) {
   counters_.Count(verdict.outcome);
-  LogChange(verdict.outcome, verdict.message);
+  const std::uint64_t items = pieces_.front()->items;
+  const bool is_worth_splitting =
+      items > 1 && (sent_bytes > kSmallestTriedBytes || counters_.accepted_items > 0);
+  const bool is_dropped_for_size = verdict.outcome == Outcome::kTooLarge && !is_worth_splitting;
+  LogChange(is_dropped_for_size ? Outcome::kRejected : verdict.outcome, verdict.message);
   if (verdict.outcome == Outcome::kRetry) {
+    GiveBackPieces();
+    pieces_.clear();
     backlog_.Persist();
-    retry_timer_.FireAfter(WaitBeforeRetry(retry_, failures_in_a_row_++, verdict.requested_wait, jitter_));
+    BackOff(verdict);
     return;
   }
   is_busy_ = false;
-  failures_in_a_row_ = 0;
-  const std::uint64_t items = pieces_.front()->items;
-  if (verdict.outcome == Outcome::kTooLarge && sent_bytes > kSmallestLimitBytes) {
-    // One huge item says nothing about the limit for the others.
-    if (items > 1) limit_bytes_ = std::max(sent_bytes * 3 / 4, kSmallestLimitBytes);
+  if (verdict.outcome == Outcome::kTooLarge && is_worth_splitting) {
+    limit_bytes_ = std::min(limit_bytes_, std::max(sent_bytes * 3 / 4, kSmallestLearnedLimitBytes));
     limit_expires_at_ = Now() + kLearnedLimitLifetime;
     SplitFirstPiece();
     return;
   }
-  if (verdict.outcome == Outcome::kTooLarge) {
+  if (is_dropped_for_size) {
     counters_.Drop(DropReason::kTooLarge, items);
   } else if (verdict.outcome != Outcome::kUnconfirmed) {
     const std::uint64_t rejected =
@@ -123,6 +129,37 @@ void Delivery::Conclude(const Verdict& verdict, std::size_t sent_bytes) {
     counters_.accepted_items += items - rejected;
   }
   FinishFirstPiece();
+  // A wrong token must not burn through the whole spool before anyone has read the log.
+  if (verdict.is_about_the_sender && pieces_.empty() && backlog_.IsFrontSpooled()) {
+    BackOff(verdict);
+  } else {
+    failures_in_a_row_ = 0;
+  }
+}
+
+void Delivery::BackOff(const Verdict& verdict) {
+  is_busy_ = true;
+  retry_timer_.FireAfter(WaitBeforeRetry(retry_, failures_in_a_row_++, verdict.requested_wait, jitter_));
+}
+
+// Requests in protobuf are joined by putting their bytes together.
+void Delivery::GiveBackPieces() {
+  if (pieces_.size() == 1) {
+    backlog_.GiveBack(pieces_.front());
+    return;
+  }
+  auto rest = std::make_shared<wire::otlp::Request>();
+  for (const SharedRequest& piece : pieces_) {
+    rest->bytes += piece->bytes;
+    rest->items += piece->items;
+  }
+  backlog_.GiveBack(std::move(rest));
+}
+
+void Delivery::Stop() {
+  if (std::exchange(is_stopped_, true)) return;
+  if (!pieces_.empty()) GiveBackPieces();  // they stay here too, since the transport may be sending the first
+  backlog_.PersistAll();
 }
 
 void Delivery::SplitFirstPiece() {
@@ -138,6 +175,7 @@ void Delivery::SplitFirstPiece() {
 }
 
 void Delivery::FinishFirstPiece() {
+  backlog_.Settle(pieces_.front()->items);
   pieces_.pop_front();
   if (pieces_.empty()) backlog_.PopFront();
 }

@@ -26,9 +26,8 @@ class Delivery {
   void Add(SharedRequest request);
   // Begins with what an earlier run left in the spool.
   void Start() { SendNext(); }
-  void Persist() { backlog_.Persist(); }
-  // After this it starts no request.
-  void StopSending() { is_stopped_ = true; }
+  // Starts no more requests, and spools those that are left.
+  void Stop();
 
   // Whether there is something to send, and reason to think that it will be taken.
   bool IsMakingProgress() const { return !is_stopped_ && !backlog_.empty() && failures_in_a_row_ == 0; }
@@ -39,6 +38,8 @@ class Delivery {
  private:
   void SendNext();
   void Conclude(const Verdict& verdict, std::size_t sent_bytes);
+  void BackOff(const Verdict& verdict);
+  void GiveBackPieces();
   void SplitFirstPiece();
   void FinishFirstPiece();
   void LogChange(Outcome outcome, std::string_view message);

@@ -133,10 +133,7 @@ void Exporter::AdvanceShutdown() {
   bool is_finished = true;
   for (const Destination& destination : destinations_) {
     Delivery& delivery = *destination.delivery;
-    if (!delivery.IsMakingProgress() || (elapsed >= kLastSendTime && !destination.is_file)) {
-      delivery.StopSending();
-      delivery.Persist();
-    }
+    if (!delivery.IsMakingProgress() || (elapsed >= kLastSendTime && !destination.is_file)) delivery.Stop();
     is_finished = is_finished && !delivery.IsMakingProgress() && !delivery.backlog().is_using_disk();
   }
   if (!is_finished && elapsed < kLastWriteTime) {

@@ -68,11 +68,13 @@ class ReceiverTransport final : public Transport {
     constexpr std::size_t kShownBytes = 300;
     if (message.empty()) return;
     message.resize(std::min(message.size(), kSearchedBytes));
+    // All are found before any is replaced, since one secret may hold another.
+    std::vector<bool> is_secret(message.size());
     const auto hide = [&](std::string_view secret) {
       if (secret.size() < kShortestSecretBytes) return;
       for (std::size_t at = message.find(secret); at != std::string::npos;
            at = message.find(secret, at + 1)) {
-        message.replace(at, secret.size(), "***");
+        std::fill_n(is_secret.begin() + static_cast<std::ptrdiff_t>(at), secret.size(), true);
       }
     };
     for (const net::HttpHeader& header : options_.client.headers) {
@@ -83,9 +85,18 @@ class ReceiverTransport final : public Transport {
     hide(EncodeBase64(url.user_info));
     hide(std::string_view(url.user_info).substr(url.user_info.find(':') + 1));
     if (const std::size_t query_at = url.target.find('?'); query_at != std::string::npos) {
-      for (const std::string& parameter : SplitList(url.target.substr(query_at + 1), '&'))
-        hide(parameter.substr(parameter.find('=') + 1));
+      for (const std::string& parameter : SplitList(url.target.substr(query_at + 1), '&')) {
+        const std::string value = parameter.substr(parameter.find('=') + 1);
+        hide(value);
+        if (const auto decoded = net::PercentDecode(value)) hide(*decoded);
+      }
     }
+    std::string shown;
+    for (std::size_t i = 0; i < message.size(); ++i) {
+      if (!is_secret[i]) shown += message[i];
+      if (is_secret[i] && (i == 0 || !is_secret[i - 1])) shown += "***";
+    }
+    message = std::move(shown);
     if (message.size() > kShownBytes) message.replace(kShownBytes, std::string::npos, "...");
   }
 

@@ -16,6 +16,7 @@ struct Verdict {
   std::string message;  // what went wrong, or the receiver's warning
   std::uint64_t rejected_items = 0;
   std::optional<Duration> requested_wait;
+  bool is_about_the_sender = false;  // its credentials or its URL, so the next request will fare no better
 };
 
 // Takes one signal's requests to one destination, one at a time.

@@ -47,7 +47,7 @@ std::string Explained(std::string_view status, std::string_view explanation) {
 // gRPC has no code of its own for this, and the Collector's HTTP receiver answers it with 400.
 bool SpeaksOfSize(std::string_view message) {
   return message.find("larger than max") != std::string_view::npos ||
-         message.find("too large") != std::string_view::npos;
+         message.find("request body too large") != std::string_view::npos;
 }
 
 Verdict JudgeAcceptance(const std::optional<otlp::PartialSuccess>& reply) {
@@ -73,6 +73,7 @@ Verdict JudgeHttp(const net::Reply& reply, std::int64_t now_unix_ns) {
   if (type.starts_with("text/plain")) status = {reply.body};
   Verdict verdict{Outcome::kRejected,
                   Explained(Format("HTTP {}", reply.status), status ? status->message : "")};
+  verdict.is_about_the_sender = reply.status == 401 || reply.status == 403 || reply.status == 404;
   if (reply.status == 429 || (reply.status >= 502 && reply.status <= 504)) {
     verdict.outcome = Outcome::kRetry;
     verdict.requested_wait = ParseRetryAfter(reply.headers.Get("Retry-After"), now_unix_ns);
@@ -104,6 +105,8 @@ Verdict JudgeGrpc(const net::Reply& reply, std::int64_t now_unix_ns) {
   if (const auto status = details ? otlp::ParseStatus(*details) : std::nullopt)
     verdict.requested_wait = status->retry_delay;
 
+  verdict.is_about_the_sender =
+      name == "UNAUTHENTICATED" || name == "PERMISSION_DENIED" || name == "UNIMPLEMENTED";
   const bool is_exhausted = name == "RESOURCE_EXHAUSTED";
   if (std::ranges::find(kRetriedGrpcCodes, name) != kRetriedGrpcCodes.end() ||
       (is_exhausted && verdict.requested_wait)) {

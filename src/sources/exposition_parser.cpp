@@ -88,6 +88,11 @@ class Parser {
  public:
   Result<> ParseLine(std::string_view line) {
     if (!IsValidUtf8(line)) return Error{"not UTF-8"};
+    if (line.find('\r') != std::string_view::npos) return Error{"lines must end in LF or CRLF, not CR alone"};
+    if (index_.size() > kLimitTextFamilies || ++lines_ > kLimitTextSamples + (2 * kLimitTextFamilies)) {
+      return Error{
+          Format("past the limit of {} metrics or {} series", kLimitTextFamilies, kLimitTextSamples)};
+    }
     if (TakeCharacter(line, '#')) return ParseComment(line);
     return line.empty() ? Result<>() : ParseSample(line);
   }
@@ -143,6 +148,12 @@ class Parser {
     TextFamily& family = FamilyNamed(name);
     if (family.type == "histogram" && suffix.empty())
       return Error{"a histogram's samples end in _bucket, _sum or _count"};
+    const std::string_view bound = suffix == "_bucket" ? "le" : "quantile";
+    if (suffix == "_bucket" || (family.type == "summary" && suffix.empty())) {
+      const auto label = std::ranges::find(*labels, bound, &TextLabel::name);
+      if (label == labels->end() || !ParseDouble(label->value))
+        return Error{Format("needs a label {} with a number", bound)};
+    }
     family.samples.push_back({std::string(suffix), std::move(*labels), *value});
     return {};
   }
@@ -161,6 +172,7 @@ class Parser {
 
   std::vector<TextFamily> families_;
   StringMap<std::size_t> index_;
+  std::size_t lines_ = 0;
 };
 
 }  // namespace

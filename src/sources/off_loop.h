@@ -69,6 +69,7 @@ class SlowCall {
   template <typename Read>
   void Start(OffLoop& off_loop, Read read) {
     state_->is_outstanding = true;
+    state_->started_at = Now();
     state_->deadline = off_loop.round_deadline();
     auto outcome = std::make_shared<Outcome>();
     off_loop.Run(
@@ -80,20 +81,22 @@ class SlowCall {
         },
         [outcome, state = state_] {
           state->is_outstanding = false;
-          state->was_late = outcome->finished_at > state->deadline;
+          state->late_in_a_row = outcome->finished_at > state->deadline ? state->late_in_a_row + 1 : 0;
           state->outcome = outcome;
           return outcome->took;
         });
   }
 
   // The latest reading, with its problems added to `report`; or null, with `thing` reported as stuck.
-  // A call that misses its deadline withdraws the reading before it, unless that one came late too: a device
-  // that is always slow would otherwise never be reported.
+  // A call that misses its deadline withdraws the reading before it. The exception is a budgeted device that
+  // is slow every time, and is no slower now: it would otherwise never be reported.
   std::shared_ptr<const T> Latest(MonotonicTime now, std::string_view thing, Report& report) const {
     const State& state = *state_;
     const bool is_overdue = state.is_outstanding && now >= state.deadline;
+    const bool is_merely_slow = pace_ != Pace::kEverySample && state.late_in_a_row >= 2 &&
+                                now - state.started_at <= state.outcome->took * 2;
     if (!state.outcome || now - state.outcome->finished_at > kMaxReadingAge ||
-        (is_overdue && !state.was_late)) {
+        (is_overdue && !is_merely_slow)) {
       report.Stuck(thing);
       return nullptr;
     }
@@ -112,7 +115,8 @@ class SlowCall {
   // Shared with the completion, which may run after the device, and this object, have gone.
   struct State {
     bool is_outstanding = false;
-    bool was_late = false;
+    unsigned late_in_a_row = 0;
+    MonotonicTime started_at;
     MonotonicTime deadline;
     std::shared_ptr<const Outcome> outcome;
   };

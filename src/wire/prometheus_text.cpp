@@ -89,14 +89,16 @@ std::string_view PrometheusTextEncoder::Rendered(LabelSet set) const {
           label_offsets_[index + 1] - label_offsets_[index]};
 }
 
-const Family::CachedText& PrometheusTextEncoder::TextOf(const SeriesTable& table,
-                                                        const Family& family) const {
+const Family::CachedText& PrometheusTextEncoder::TextOf(const SeriesTable& table, const Family& family) {
   const bool is_open_metrics = style_.format.IsOpenMetrics();
-  // OpenMetrics names a counter's family without _total, and a user's textfile may have that name already.
+  // In OpenMetrics a counter owns its name without _total, and with _created; a user's textfile may have
+  // either.
   constexpr std::string_view kTotal = "_total";
-  const std::string_view own_name = family.name();
-  const bool is_stem_taken = is_open_metrics && own_name.ends_with(kTotal) &&
-                             table.IsTaken(own_name.substr(0, own_name.size() - kTotal.size()));
+  bool is_stem_taken = false;
+  if (is_open_metrics && family.name().ends_with(kTotal)) {
+    stem_.assign(family.name(), 0, family.name().size() - kTotal.size());
+    is_stem_taken = table.IsTaken(stem_) || table.IsTaken(stem_.append("_created"));
+  }
   const std::uint32_t style = 1U | (is_stem_taken ? 4U : 0U) | (is_open_metrics ? 2U : 0U) |
                               (static_cast<std::uint32_t>(style_.format.escaping) << 8) |
                               (static_cast<std::uint32_t>(style_.translation) << 16);

@@ -30,7 +30,7 @@ class PrometheusTextEncoder {
   std::string_view LabelPrefix(std::string_view key);
   void RenderLabelSets(const LabelSets& sets);
   std::string_view Rendered(LabelSet set) const;
-  const Family::CachedText& TextOf(const SeriesTable& table, const Family& family) const;
+  const Family::CachedText& TextOf(const SeriesTable& table, const Family& family);
   void WriteTargetInfo(const SeriesTable& table);
   void WriteFamily(const SeriesTable& table, const Family& family);
   void WriteHistogram(const Family& family, const Point& point, std::string_view resource_labels);
@@ -39,6 +39,7 @@ class PrometheusTextEncoder {
 
   Translation translation_;
   Style style_;
+  std::string stem_;
   ByteBuffer out_;
   ByteBuffer rendered_labels_;              // each set as `,key="value",...`
   std::vector<std::size_t> label_offsets_;  // where each set starts, and the last one ends

@@ -183,3 +183,9 @@ def test_filesystem_filters(tree, config, contents, variables, expected):
     file = config(f"[filesystem]\n{contents}")
     series = dump("--root", tree, "--names", "node", "--config", file, environment=variables)
     assert series.label_values("node_filesystem_device_error", "mountpoint") == expected
+
+
+def test_a_misspelled_variable_gets_a_warning():
+    result = run("resource", environment={"RIGWATCH_SOURCE": "cpu", "RIGWATCH_PORT": "tcp://", "RIGWATCH_ROOT": "/"})
+    (line,) = result.stderr.splitlines()
+    assert line.endswith("RIGWATCH_SOURCE: no such variable; did you mean RIGWATCH_SOURCES?")

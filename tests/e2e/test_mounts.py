@@ -16,7 +16,7 @@ FUSE_BYTES = 1000 * 4096
 def test_a_hung_mount_gets_one_call_and_costs_only_itself(sandbox, fuse, spawn, serve, tmp_path):
     healthy = HangingMount(sandbox, spawn, tmp_path / "healthy")
     sandbox.mount("--mkdir", "--bind", fuse.path, tmp_path / "again")
-    mounts = {str(fuse.path), str(tmp_path / "again")}
+    mounts = {str(fuse.path), str(tmp_path / "again"), sandbox.mount_tmpfs(fuse.path / "below", 64)}
     agent = serve("--sources", "filesystem,load", prefix=sandbox.enter)
     assert agent.scrape(NODE_ROUTE).one(SIZE, mountpoint=str(fuse.path)) == FUSE_BYTES
     threads_before = psutil.Process(agent.pid).num_threads()
@@ -42,6 +42,15 @@ def test_a_hung_mount_gets_one_call_and_costs_only_itself(sandbox, fuse, spawn, 
     assert agent.scrape().source("filesystem") == ("ok", "")
 
 
+def test_a_mount_that_hangs_again_is_not_given_its_old_size(sandbox, fuse, serve):
+    agent = serve(prefix=sandbox.enter)
+    for _ in range(3):
+        fuse.hang()
+        assert agent.scrape(NODE_ROUTE).one(ERROR, mountpoint=str(fuse.path)) == 1
+        fuse.recover()
+        wait_until(lambda: not psutil.Process(agent.pid).children(), "the call to return")
+
+
 def test_a_mount_that_is_hung_from_the_start_holds_up_neither_a_dump_nor_the_exit(sandbox, fuse, serve):
     fuse.hang()
     assert dump("--names", "node", prefix=sandbox.enter).one(ERROR, mountpoint=str(fuse.path)) == 1
@@ -51,16 +60,19 @@ def test_a_mount_that_is_hung_from_the_start_holds_up_neither_a_dump_nor_the_exi
     assert agent.process.stdout.read() == "", "something still holds the agent's descriptors"
 
 
-def test_other_requests_are_answered_while_a_scrape_waits_for_a_mount(sandbox, fuse, serve):
+def test_other_requests_are_answered_while_a_scrape_waits_for_a_mount(sandbox, fuse, serve, tmp_path):
+    leaving = sandbox.mount_tmpfs(tmp_path / "leaving", 64)
     fuse.hang()
     agent = serve(prefix=sandbox.enter, environment={"RIGWATCH_DEADLINE_MS": "10000"})
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(agent.scrape, NODE_ROUTE)
         wait_until(fuse.calls_held, "the call to hang")
-        assert agent.get("/healthz").status == 200
+        assert agent.json("/v1/resource")["unavailable"] == {}
+        subprocess.run([*sandbox.enter, "umount", leaving], check=True)
         assert not waiting.done()
         fuse.recover()
         assert waiting.result().one(SIZE, mountpoint=str(fuse.path)) == FUSE_BYTES
+        assert not waiting.result().select(SIZE, mountpoint=leaving), "it was given its parent's size"
 
 
 def test_a_hung_sensor_costs_only_its_chip(sandbox, fuse, serve, tmp_path):

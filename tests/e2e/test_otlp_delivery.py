@@ -153,6 +153,7 @@ def test_a_request_past_the_limit_is_split_and_nothing_is_lost(
 
 def test_a_full_queue_drops_the_oldest_and_counts_them(receive, push, dead_port):
     agent = push({"OTEL_EXPORTER_OTLP_ENDPOINT": dead_port.url, "RIGWATCH_OTLP_QUEUE_KIB": "64"})
+    started_ns = time.time_ns()
     wait_until(lambda: dropped(agent, "queue_full") > 500, "drops")
     assert otlp.counted(agent, "waiting") < 1000
     assert agent.log().count("the queue is full") == 1
@@ -161,8 +162,14 @@ def test_a_full_queue_drops_the_oldest_and_counts_them(receive, push, dead_port)
     dead_port.release()
     receiver = receive(port=dead_port.port)
     wait_until(lambda: "delivering again" in agent.log(), "recovery")
-    first, second = map(otlp.time_of, [received.request for received in receiver.wait_for(2)[:2]])
-    assert second - first > 0.3e9, "the newest were dropped"
+    assert otlp.time_of(receiver.wait_for(1)[0].request) > started_ns + 0.3e9, "the oldest was kept"
+
+
+def test_a_request_that_is_never_taken_does_not_block_the_others_for_ever(receive, push):
+    receiver = receive()
+    receiver.answer = lambda received: (503, {}, b"") if received.request == receiver.requests()[0] else None
+    agent = push({**receiver.variables, "RIGWATCH_OTLP_QUEUE_KIB": "64"})
+    wait_until(lambda: otlp.counted(agent, "accepted_total"), "a later request")
 
 
 def keep_silent(connection):
@@ -231,9 +238,13 @@ def test_a_bad_receiver_holds_up_no_scrape_and_no_exit(push, protocol, misbehavi
             }
         )
         wait_until(lambda: otlp.counted(agent, "requests_total") >= 1, "an attempt to end")
+        early_bytes = psutil.Process(agent.pid).memory_info().rss
+        wait_until(lambda: otlp.counted(agent, "requests_total") >= 3, "more attempts")
         assert otlp.counted(agent, "accepted_total") == 0
+        if misbehaviour == "silent":
+            assert otlp.counted(agent, "requests_total", "logs") == 0, "the scrapes came after the call, not during it"
         if PRESET == "release":  # sanitizers keep freed memory
-            assert psutil.Process(agent.pid).memory_info().rss < 32 << 20
+            assert psutil.Process(agent.pid).memory_info().rss < early_bytes + (12 << 20)
         agent.stop()
     finally:
         server.close()

@@ -107,7 +107,7 @@ def test_a_full_spool_drops_the_oldest(push, spool, dead_port, tree):
     agent.stop()
     assert sum(path.stat().st_blocks * 512 for path in spool.iterdir()) <= 1 << 20
     sequences = [int(path.name.split("-")[1]) for path in sorted(spool.glob("metrics-*"))]
-    assert sequences[1] > 2
+    assert sequences[0] > 2
     assert sequences[1:] == list(range(sequences[1], sequences[-1] + 1))
     assert agent.log().count("the spool is full") == 1
 
@@ -149,3 +149,35 @@ def test_two_agents_cannot_share_a_spool(push, spool, dead_port):
     result = run("serve", "--listen", "127.0.0.1:0", "--spool", spool, environment=pushing_to(dead_port.url))
     assert result.returncode == 1
     assert f"{spool}: another agent uses this spool" in result.stderr
+
+
+def test_the_part_of_a_split_request_that_was_taken_is_not_sent_again(receive, push, spool):
+    receiver = receive()
+    receiver.script = [None, None]
+    receiver.answer = lambda received: (503, {}, b"")
+    variables = {**receiver.variables, "RIGWATCH_OTLP_MAX_REQUEST_KIB": "4", "OTEL_METRIC_EXPORT_INTERVAL": "60000"}
+    agent = push(variables, "--spool", spool)
+    receiver.wait_for(3)
+    waiting = otlp.counted(agent, "waiting")
+    agent.stop()
+    rest = otlp.points(*otlp.spooled(spool))
+    assert len(rest) == waiting
+    assert not [point for point in otlp.points(*receiver.requests()[:2]) if point in rest]
+
+
+def test_what_found_the_disk_full_is_spooled_once_there_is_room(push, sandbox, spool, dead_port):
+    sandbox.mount_tmpfs(spool, 48)
+    agent = push(pushing_to(dead_port.url), "--spool", spool, prefix=sandbox.enter)
+    wait_until(lambda: otlp.counted(agent, "spool_errors_total") >= 3, "the disk to fill")
+    sandbox.mount("-o", "remount,size=64m", spool)
+    agent.stop()
+    assert "not delivered" not in agent.log()
+
+
+def test_a_wrong_token_does_not_burn_through_the_spool(receive, push, spool, left_behind):
+    receiver = receive()
+    receiver.answer = lambda received: (401, {}, b"")
+    push(receiver.variables, "--spool", spool)
+    first, second = receiver.wait_for(2)[:2]
+    assert (first.request, second.request) == tuple(left_behind[:2])
+    assert second.at - first.at >= 0.5

@@ -92,15 +92,15 @@ def test_utilization_covers_the_time_since_the_same_route_looked(serve, tree):
     assert agent.scrape().select("system_cpu_utilization_ratio") == [({"cpu_logical_number": "0"}, 0.25)]
 
 
-def test_fifty_viewers_share_one_sample_until_it_expires(serve):
+@pytest.mark.parametrize("path", ["/v1/resource", "/v1/snapshot"])
+def test_fifty_viewers_share_one_sample_until_it_expires(serve, path):
     agent = serve()
     started = time.monotonic()
     with ThreadPoolExecutor(50) as pool:
-        paths = ["/v1/resource", "/v1/snapshot"] * 25
-        instants = {reply["observed_at"] for reply in pool.map(agent.json, paths)}
+        instants = {reply["observed_at"] for reply in pool.map(agent.json, [path] * 50)}
     assert len(instants) <= 1 + int(time.monotonic() - started)
     time.sleep(1.05)
-    assert agent.json("/v1/resource")["observed_at"] > max(instants)
+    assert agent.json(path)["observed_at"] > max(instants)
 
 
 def test_with_no_client_the_agent_does_not_wake(serve):

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "sources/device_table.h"
 #include "sources/off_loop.h"
 #include "sources/report.h"
@@ -158,12 +160,22 @@ TEST_F(Slow, AnOverdueCallWithdrawsTheReadingAndIsNotRepeated) {
   EXPECT_THAT(LatestIn(kDeadline), Pointee(2));
 }
 
-TEST_F(Slow, ADeviceThatIsAlwaysLateIsStillReported) {
-  Start(1, [] {}, kDeadline);
+TEST_F(Slow, ADeviceThatIsAlwaysLateIsReportedUntilItIsLaterStill) {
+  for (const int value : {1, 2}) {
+    Start(value, [] { std::this_thread::sleep_for(200ms); }, kDeadline);
+    Finish();
+  }
+  Start(3, gate_.Waiter(), kDeadline);
+  EXPECT_THAT(LatestIn(0s), Pointee(2));
+  EXPECT_THAT(status_.reason, testing::HasSubstr("answers late"));
+  EXPECT_EQ(LatestIn(30s), nullptr);
+}
+
+TEST_F(Slow, OneLateAnswerDoesNotExcuseTheNext) {
+  Start(1, [] { std::this_thread::sleep_for(50ms); }, kDeadline);
   Finish();
   Start(2, gate_.Waiter(), kDeadline);
-  EXPECT_THAT(LatestIn(0s), Pointee(1));
-  EXPECT_THAT(status_.reason, testing::HasSubstr("answers late"));
+  EXPECT_EQ(LatestIn(0s), nullptr);
 }
 
 TEST_F(Slow, ALaterRoundNeitherWaitsForAnEarlierCallNorEndsWithIt) {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/format.h"
 #include "base/text.h"
 
@@ -34,6 +36,22 @@ Result<> ApplyPrometheusAddress(const Environment& environment, Settings& settin
   return {};
 }
 
+// Kubernetes puts such variables into every pod beside a service named rigwatch.
+void WarnOfMisspelledVariables(const Environment& environment, Settings& settings) {
+  constexpr std::string_view kPrefix = "RIGWATCH_";
+  std::vector<std::string> known = {"CONFIG"};
+  for (const Setting& setting : AllSettings()) known.push_back(VariableName(setting).substr(kPrefix.size()));
+  for (const auto& [name, value] : environment) {
+    const auto nearest =
+        name.starts_with(kPrefix) ? NearestWord(name.substr(kPrefix.size()), known) : std::nullopt;
+    const bool is_from_kubernetes =
+        name.starts_with("RIGWATCH_PORT") || name.starts_with("RIGWATCH_SERVICE_");
+    if (!nearest || is_from_kubernetes || std::ranges::count(known, name.substr(kPrefix.size())) > 0)
+      continue;
+    settings.warnings.push_back(Format("{}: no such variable; did you mean {}{}?", name, kPrefix, *nearest));
+  }
+}
+
 }  // namespace
 
 Environment ReadEnvironment() {
@@ -52,6 +70,7 @@ std::string_view ValueOf(const Environment& environment, std::string_view name) 
 }
 
 Result<> ApplyEnvironment(const Environment& environment, bool is_serving, Settings& settings) {
+  WarnOfMisspelledVariables(environment, settings);
   for (const char* const name : {"K8S_NODE_NAME", "OTEL_RESOURCE_ATTRIBUTES_NODE_NAME", "NODE_NAME"}) {
     if (settings.kubernetes_node.empty()) settings.kubernetes_node = ValueOf(environment, name);
   }

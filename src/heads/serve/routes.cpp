@@ -45,7 +45,7 @@ void Routes::Handle(const Exchange& exchange) {
   } else if (const auto vocabulary = VocabularyAt(request.path)) {
     Scrape(*vocabulary, exchange);
   } else if (request.path == "/v1/resource") {
-    shared_sample_.Get([this, exchange](const Snapshot& snapshot) {
+    meter_sample_.Get([this, exchange](const Snapshot& snapshot) {
       ReplyWith(*exchange, kJson, ResourceJson(ReadMeters(snapshot)));
     });
   } else if (request.path == "/v1/snapshot") {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "heads/exposition.h"
+#include "model/resource_meters.h"
 #include "net/http_server.h"
 #include "sampler/shared_sample.h"
 #include "wire/gzip.h"
@@ -18,7 +19,10 @@ class Routes {
   using Exchange = std::shared_ptr<net::HttpExchange>;
 
   Routes(Sampler& sampler, ExpositionOptions options)
-      : sampler_(sampler), shared_sample_(sampler), options_(std::move(options)) {}
+      : sampler_(sampler),
+        shared_sample_(sampler),
+        meter_sample_(sampler, kMeterSources),
+        options_(std::move(options)) {}
 
   void Handle(const Exchange& exchange);
 
@@ -36,6 +40,7 @@ class Routes {
 
   Sampler& sampler_;
   SharedSample shared_sample_;
+  SharedSample meter_sample_;  // polled often, so it reads little and waits for no mount
   ExpositionOptions options_;
   std::array<std::unique_ptr<ScrapeRoute>, metrics::kVocabularyNames.size()> scrape_routes_;
   wire::GzipCompressor gzip_;

@@ -78,6 +78,7 @@ class SensorSection final : public NodeSection {
     const Unit unit = UnitOf(sensor.type, attribute.name);
     // `input` is the main reading and goes unnamed, unless a file with no attribute has that place.
     const bool is_main = attribute.name.empty() || (attribute.name == "input" && !sensor.Find(""));
+    if (is_main && !sensor.IsSound()) return;
     reading_ = sensor.type;
     if (!is_main) reading_.append("_").append(SensorSlug(attribute.name));
     reading_ += unit.suffix;

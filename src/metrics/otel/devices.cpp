@@ -152,17 +152,14 @@ class SensorSection final : public Section {
 
   void FillSensor(const SensorChip& chip, const Sensor& sensor) {
     const Level input = sensor.Find("input");
-    // An open or shorted probe still gives a number.
-    if (!input || sensor.Find("fault").value_or(0) != 0) return;
+    if (!input || !sensor.IsSound()) return;
     const auto identify = [&](std::string_view type) {
       const std::string channel = Format("{}{}", sensor.type, sensor.number);
       const bool is_labelled = sensor.label && !sensor.label->empty();
       return Identify(chip.id + "_" + channel, chip.name.value_or(chip.id), type,
                       is_labelled ? *sensor.label : channel);
     };
-    constexpr std::int64_t kAbsoluteZeroMillicelsius = -273'150;
-    if (sensor.type == "temp" && *input > kAbsoluteZeroMillicelsius)
-      temperature_.Add(identify("temperature"), Decimal(input, 3));
+    if (sensor.type == "temp") temperature_.Add(identify("temperature"), Decimal(input, 3));
     if (sensor.type == "fan") fan_speed_.Add(identify("fan"), input);
     if (sensor.type == "in") voltage_.Add(identify("voltage"), Decimal(input, 3));
   }

@@ -40,7 +40,14 @@ class CpuSource final : public Source {
     last_read_unix_ns_ = snapshot.observed_unix_ns;
 
     cpu.isolated_cores = isolated_cores_;
-    cpu.hardware = has_hardware_files_ ? hardware_.Latest(snapshot.observed_at, directory_, report) : nullptr;
+    cpu.hardware.reset();
+    if (has_hardware_files_) {
+      // On a large machine the clocks take seconds, which is no fault of the source.
+      Report of_hardware;
+      cpu.hardware = hardware_.Latest(snapshot.observed_at, directory_, of_hardware);
+      if (cpu.hardware) report.Merge(of_hardware);
+      if (!cpu.hardware) report.Note(directory_ + ": the clocks were not read by the deadline");
+    }
     report.Merge(probe_report_);
   }
 

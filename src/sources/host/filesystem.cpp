@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "base/files.h"
 #include "sources/host/mount_space.h"
@@ -24,13 +24,14 @@ std::string FindMountTable(const Machine& machine) {
   return machine.Path("/proc/1/mountinfo");
 }
 
-// Whether `path`, or a directory above it, is one of `mountpoints`.
-bool IsAtOrBelow(std::string_view path, const std::unordered_set<std::string_view>& mountpoints) {
-  for (; !path.empty();
-       path = path.substr(0, path.find('/') == std::string_view::npos ? 0 : path.rfind('/'))) {
-    if (mountpoints.contains(path)) return true;
+using MountsByPath = std::unordered_map<std::string_view, const Mount*>;
+
+// The one of `mounts` that is at `path`, or else nearest above it; null if none is.
+const Mount* NearestAtOrAbove(std::string_view path, const MountsByPath& mounts) {
+  for (; !path.empty(); path = path.substr(0, path.rfind('/'))) {
+    if (mounts.contains(path)) return mounts.at(path);
   }
-  return mountpoints.contains("/");
+  return mounts.contains("/") ? mounts.at("/") : nullptr;
 }
 
 class FilesystemSource final : public Source {
@@ -38,7 +39,7 @@ class FilesystemSource final : public Source {
   explicit FilesystemSource(Machine& machine) : machine_(machine), table_file_(FindMountTable(machine)) {}
 
   void Start(MonotonicTime now, OffLoop& off_loop) override {
-    if (now >= table_expires_at_ || table_file_.MayHaveChanged()) ReadTable(now);
+    FollowTable(now);
     for (auto& [key, device] : slow_devices_) {
       if (!device.targets || !device.call.IsDue(now)) continue;
       device.call.Start(off_loop, [targets = device.targets](Report& /*report*/) {
@@ -51,6 +52,9 @@ class FilesystemSource final : public Source {
   }
 
   void Read(Snapshot& snapshot, Report& report) override {
+    // After a wait, a path may lead to another filesystem than it did at Start.
+    if (snapshot.observed_at - table_checked_at_ > std::chrono::milliseconds(1))
+      FollowTable(snapshot.observed_at);
     report.Merge(table_report_);
     Refill filesystems(snapshot.filesystems);
     for (const Entry& entry : entries_) {
@@ -74,7 +78,8 @@ class FilesystemSource final : public Source {
  private:
   using Measurements = StringMap<Result<FilesystemSpace>>;  // by path
 
-  // All mounts of one device hang together, so they share one call and strand one thread.
+  // All mounts of one device, and the local ones below them, hang together, so they share one call and strand
+  // one thread.
   struct SlowDevice {
     std::shared_ptr<std::vector<MountTarget>> targets;  // replaced, never changed, once a call has it
     SlowCall<Measurements> call{Pace::kEverySample};
@@ -112,6 +117,11 @@ class FilesystemSource final : public Source {
     return options.filesystem_types.Allows(mount.type) && options.mountpoints.Allows(mount.mountpoint);
   }
 
+  void FollowTable(MonotonicTime now) {
+    table_checked_at_ = now;
+    if (now >= table_expires_at_ || table_file_.MayHaveChanged()) ReadTable(now);
+  }
+
   void ReadTable(MonotonicTime now) {
     table_expires_at_ = now + kTableLifetime;
     table_report_ = {};
@@ -124,10 +134,10 @@ class FilesystemSource final : public Source {
     }
 
     // Even a local filesystem blocks if the path to it leads through one that does.
-    std::unordered_set<std::string_view> slow_mountpoints;
-    std::unordered_map<std::string_view, const Mount*> topmost;
+    MountsByPath slow_mounts;
+    MountsByPath topmost;
     for (const Mount& mount : mounts) {
-      if (!AnswersFromMemory(mount.type)) slow_mountpoints.insert(mount.mountpoint);
+      if (!AnswersFromMemory(mount.type)) slow_mounts[mount.mountpoint] = &mount;
       topmost[mount.mountpoint] = &mount;
     }
 
@@ -139,7 +149,7 @@ class FilesystemSource final : public Source {
       if (entries_.size() == kLimitMounts) {
         ++dropped;
       } else {
-        AddEntry(mount, IsAtOrBelow(mount.mountpoint, slow_mountpoints));
+        AddEntry(mount, NearestAtOrAbove(mount.mountpoint, slow_mounts));
       }
     }
     table_report_.OverLimit(dropped, "mounts", kLimitMounts);
@@ -148,18 +158,17 @@ class FilesystemSource final : public Source {
     });
   }
 
-  void AddEntry(const Mount& mount, bool may_block) {
+  void AddEntry(const Mount& mount, const Mount* slow_mount) {
     Entry& entry = entries_.emplace_back(Entry{.target = {mount, machine_.Path(mount.mountpoint)}});
     if (!machine_.is_live()) {
       entry.identity = Error{
           table_file_.path() + ": is a copy, so the size of " + mount.mountpoint + " is unknown", ENODATA};
-    } else if (!may_block) {
+    } else if (slow_mount == nullptr) {
       entry.identity = CheckMountIdentity(entry.target);
     } else {
-      // A local device has its own call for each such mount, since they hang only with what is above them.
-      const std::string key = mount.number && !AnswersFromMemory(mount.type)
-                                  ? Format("{}:{}", mount.number->major, mount.number->minor)
-                                  : mount.mountpoint;
+      const DeviceNumber number = slow_mount->number.value_or(DeviceNumber());
+      const std::string key =
+          slow_mount->number ? Format("{}:{}", number.major, number.minor) : slow_mount->mountpoint;
       SlowDevice& device = slow_devices_[key];
       if (!device.targets) device.targets = std::make_shared<std::vector<MountTarget>>();
       device.targets->push_back(entry.target);
@@ -170,6 +179,7 @@ class FilesystemSource final : public Source {
   Machine& machine_;
   KernelFile table_file_;
   MonotonicTime table_expires_at_;
+  MonotonicTime table_checked_at_;
   Report table_report_;
   std::vector<Entry> entries_;
   std::map<std::string, SlowDevice> slow_devices_;

@@ -20,7 +20,6 @@ std::optional<ThermalZone> ReadZone(const NumberedDirectory& zone, Report& repor
   const Level millicelsius = report.Optional(ReadIntegerAttribute(zone.directory + "/temp"));
   if (!millicelsius) return std::nullopt;
   // The kernel's mark for "no temperature" is -274 degrees.
-  constexpr std::int64_t kAbsoluteZeroMillicelsius = -273'150;
   if (*millicelsius <= kAbsoluteZeroMillicelsius) {
     report.Note(zone.directory + "/temp: is below absolute zero");
     return std::nullopt;

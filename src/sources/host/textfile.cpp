@@ -35,6 +35,19 @@ Result<std::shared_ptr<const Textfile>> Parse(const std::string& path, int fd, c
 // The user asked for these files, so one that is missing is a failure and not a lack of the machine's.
 Error AsFailure(const Error& error) { return {error.message, error.system_code == EACCES ? EACCES : 0}; }
 
+struct Room {
+  std::size_t families = kLimitTextFamilies;
+  std::size_t samples = kLimitTextSamples;
+};
+
+bool Admit(const Textfile& file, Room& room) {
+  std::size_t samples = 0;
+  for (const TextFamily& family : file.families) samples += family.samples.size();
+  if (file.families.size() > room.families || samples > room.samples) return false;
+  room = {room.families - file.families.size(), room.samples - samples};
+  return true;
+}
+
 // Parses only the files that have changed since `earlier`.
 ParsedFiles ReadDirectory(const std::string& directory, const ParsedFiles* earlier, Report& report) {
   ParsedFiles files;
@@ -46,6 +59,7 @@ ParsedFiles ReadDirectory(const std::string& directory, const ParsedFiles* earli
   report.GaveReadings();
   std::uint64_t dropped = 0;
   std::size_t room_bytes = kLimitTotalBytes;
+  Room room;
   for (const std::string& name : *names) {
     if (!name.ends_with(".prom")) continue;
     if (files.size() == kLimitFiles) {
@@ -70,6 +84,10 @@ ParsedFiles ReadDirectory(const std::string& directory, const ParsedFiles* earli
       if (!file.is_settled || file.version != version) {
         const bool is_settled = status.st_ctim.tv_sec + 2 < UnixNanosecondsNow() / kNanosecondsPerSecond;
         file = {version, is_settled, Parse(path, fd->get(), status)};
+      }
+      if (file.contents && !Admit(**file.contents, room)) {
+        file = {.contents = Error{Format("{}: would pass the limit of {} metrics or {} series for all files",
+                                         path, kLimitTextFamilies, kLimitTextSamples)}};
       }
       if (!file.contents) report.Problem(file.contents.error());
     }
