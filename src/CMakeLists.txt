@@ -1,4 +1,4 @@
-rigwatch_library(base LINKS Threads::Threads)
+rigwatch_library(base LINKS Threads::Threads ${CMAKE_DL_LIBS})
 rigwatch_library(model USES base)
 rigwatch_library(net USES base LINKS Boost::headers ${NGHTTP2_LIBRARY} ${CMAKE_DL_LIBS})
 rigwatch_library(wire USES base LINKS ${DEFLATE_LIBRARY} Boost::json)
