@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <string_view>
+#include <vector>
 
 #include "model/snapshot.h"
 #include "wire/series_table.h"
@@ -28,6 +29,8 @@ class Section {
   virtual void Rewind() {}
   virtual void Fill(const Snapshot& snapshot) = 0;
 
+  const std::vector<const Family*>& shared() const { return shared_; }
+
  protected:
   using Keys = std::initializer_list<std::string_view>;
 
@@ -35,11 +38,19 @@ class Section {
                   Keys keys = {}) {
     return table_.Declare({name, kind, unit, help, keys});
   }
+  // A family that an earlier section declared, to which this one adds points with more attributes.
+  Family& Share(std::string_view name, Keys more_keys) {
+    Family& family = table_.Declared(name);
+    family.AddAttributeKeys(more_keys);
+    shared_.push_back(&family);
+    return family;
+  }
   LabelSet Intern(std::initializer_list<wire::Attribute> attributes) { return table_.Intern(attributes); }
   wire::SeriesTable& table() { return table_; }
 
  private:
   wire::SeriesTable& table_;
+  std::vector<const Family*> shared_;
 };
 
 }  // namespace rigwatch::metrics

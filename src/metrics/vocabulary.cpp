@@ -1,5 +1,7 @@
 #include "metrics/vocabulary.h"
 
+#include "metrics/amd/sections.h"
+#include "metrics/dcgm/sections.h"
 #include "metrics/node/sections.h"
 #include "metrics/otel/sections.h"
 
@@ -14,6 +16,7 @@ Vocabulary::Vocabulary(VocabularyId id, const VocabularyOptions& options)
     case VocabularyId::kOtel:
       otel::AddComputeSections(*this);
       otel::AddDeviceSections(*this, options);
+      otel::AddGpuSections(*this, options);
       otel::AddAgentSections(*this);
       break;
     case VocabularyId::kNode:
@@ -23,22 +26,29 @@ Vocabulary::Vocabulary(VocabularyId id, const VocabularyOptions& options)
       node::AddNetworkSections(*this);
       node::AddSensorSections(*this);
       node::AddAgentSections(*this);
-      dropped = {.name = "rigwatch_series_dropped", .help = dropped.help};
+      break;
+    case VocabularyId::kDcgm:
+      dcgm::AddSections(*this, options);
+      break;
+    case VocabularyId::kAmd:
+      amd::AddSections(*this, options);
       break;
   }
+  if (id != VocabularyId::kOtel) dropped = {.name = "rigwatch_series_dropped", .help = dropped.help};
   dropped_series_ = &table_.Declare(dropped);
   CatalogueNewFamilies(std::nullopt);
 }
 
 void Vocabulary::Adopt(std::optional<SourceId> source, std::unique_ptr<Section> section) {
   if (source) sources_.Add(*source);
+  for (const Family* family : section->shared()) catalogue_.push_back({family, source});
   parts_.push_back({source, std::move(section)});
   CatalogueNewFamilies(source);
 }
 
 void Vocabulary::CatalogueNewFamilies(std::optional<SourceId> source) {
-  while (catalogue_.size() < table_.declared().size())
-    catalogue_.push_back({&table_.declared()[catalogue_.size()], source});
+  while (catalogued_families_ < table_.declared().size())
+    catalogue_.push_back({&table_.declared()[catalogued_families_++], source});
 }
 
 const wire::SeriesTable& Vocabulary::Translate(const Snapshot& snapshot, const Origin& origin) {

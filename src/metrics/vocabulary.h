@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,13 +12,16 @@
 
 namespace rigwatch::metrics {
 
-enum class VocabularyId : std::uint8_t { kOtel, kNode };
-inline constexpr auto kVocabularyNames = std::to_array<std::string_view>({"otel", "node"});
+enum class VocabularyId : std::uint8_t { kOtel, kNode, kDcgm, kAmd };
+inline constexpr auto kVocabularyNames = std::to_array<std::string_view>({"otel", "node", "dcgm", "amd"});
 
 constexpr std::string_view Name(VocabularyId id) { return kVocabularyNames[static_cast<std::size_t>(id)]; }
 
 struct VocabularyOptions {
   bool show_loopback = false;  // in `otel`; `node` always does
+  double gpu_allocated_ratio = 0.05;
+  bool shows_gpu_interconnect = true;
+  std::string host_name;  // for the exporters that put it on each series
 };
 
 // What tells one snapshot's series from another's in the same table.
@@ -69,6 +73,7 @@ class Vocabulary {
   std::vector<Part> parts_;
   SourceSet sources_;
   std::vector<CatalogueEntry> catalogue_;
+  std::size_t catalogued_families_ = 0;
   Family* dropped_series_ = nullptr;
 };
 

@@ -19,10 +19,23 @@ struct SourceChangedState {
   std::string reason;
 };
 
+struct GpuChangedHealth {
+  std::string gpu_id;
+  std::string pci_address;
+  std::string_view health;
+  std::string reason;
+};
+
+struct GpuXid {
+  std::string gpu_id;
+  std::string pci_address;
+  std::uint32_t code = 0;
+};
+
 // Something that happened at one moment, where a snapshot would show only the outcome.
 struct Event {
   std::int64_t unix_ns = 0;
-  std::variant<AgentStarted, AgentStopping, SourceChangedState> what;
+  std::variant<AgentStarted, AgentStopping, SourceChangedState, GpuChangedHealth, GpuXid> what;
 };
 
 }  // namespace rigwatch

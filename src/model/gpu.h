@@ -155,7 +155,7 @@ struct Gpu {
 };
 
 struct Gpus {
-  std::vector<Gpu> devices;  // by index
+  std::vector<Gpu> devices;  // by PCI address
 };
 
 }  // namespace rigwatch

@@ -18,6 +18,8 @@
 
 namespace rigwatch {
 
+struct Gpus;
+
 struct CoreUtilization {
   std::uint32_t number = 0;
   double busy_ratio = 0;
@@ -49,6 +51,7 @@ struct Snapshot {
   std::vector<Interface> interfaces;
   Sensors sensors;
   AgentProcess process;
+  std::shared_ptr<const Gpus> gpus;  // null if there are none
   KernelIdentity kernel;
   KernelActivity activity;
   std::vector<NamedValue> virtual_memory;

@@ -20,6 +20,7 @@ enum class SourceId : std::uint8_t {
   kNetwork,
   kSensors,
   kSelf,
+  kGpu,
   kUname,
   kStat,
   kVmstat,
@@ -32,8 +33,8 @@ enum class SourceId : std::uint8_t {
 };
 
 inline constexpr auto kSourceNames = std::to_array<std::string_view>(
-    {"cpu", "memory", "load", "pressure", "disk", "filesystem", "network", "sensors", "self", "uname", "stat",
-     "vmstat", "netclass", "netstat", "sockstat", "filefd", "timex", "textfile"});
+    {"cpu", "memory", "load", "pressure", "disk", "filesystem", "network", "sensors", "self", "gpu", "uname",
+     "stat", "vmstat", "netclass", "netstat", "sockstat", "filefd", "timex", "textfile"});
 inline constexpr std::size_t kSourceCount = kSourceNames.size();
 static_assert(kSourceCount == static_cast<std::size_t>(SourceId::kTextfile) + 1);
 
@@ -90,6 +91,7 @@ constexpr std::string_view Name(SourceState state) {
 struct SourceStatus {
   SourceState state = SourceState::kAbsent;
   bool gave_readings = false;
+  bool is_warming_up = false;       // a read a little later would have more
   std::string reason;               // what is missing and why; an `ok` source may lack optional files
   std::uint64_t dropped_items = 0;  // devices or files past the source's limit
   std::uint64_t duration_ns = 0;    // of the latest read, with the calls that it waited for

@@ -20,6 +20,7 @@ Sampler::Sampler(net::EventLoop& loop, const SamplerOptions& options)
     : loop_(loop),
       enabled_(options.enabled),
       deadline_(options.deadline),
+      gpu_deadline_(options.gpu_deadline),
       machine_(options.sources),
       pool_(loop),
       timer_(loop, [this] { ServeReadyRequests(); }) {
@@ -44,7 +45,7 @@ void Sampler::Sample(Viewer& viewer, Receiver receive) {
     viewer.tracker_.Look(snapshot_);
     viewer.first_window_ends_at_ = snapshot_.observed_at + kUtilizationWindow;
   }
-  waiting_.push_back({&viewer, std::move(receive), viewer.first_window_ends_at_, now + deadline_});
+  waiting_.push_back({&viewer, std::move(receive), viewer.first_window_ends_at_, now});
   // Posted, so that the requests which arrived together with this one share the read.
   if (std::exchange(is_serving_posted_, true)) return;
   loop_.Post([this] {
@@ -57,7 +58,7 @@ Sampler::Slot& Sampler::SlotOf(SourceId id) {
   auto& slot = slots_[static_cast<std::size_t>(id)];
   if (!slot) {
     slot = std::make_unique<Slot>(
-        Slot{MakeSource(id, machine_), {pool_, deadline_, [this] { ServeReadyRequests(); }}});
+        Slot{MakeSource(id, machine_), {pool_, DeadlineOf(id), [this] { ServeReadyRequests(); }}});
   }
   return *slot;
 }
@@ -119,7 +120,8 @@ MonotonicTime Sampler::ReadyAt(const Request& request, MonotonicTime now) const 
   for (const SourceId id : kAllSourceIds) {
     const auto& slot = slots_[static_cast<std::size_t>(id)];
     if (!slot || !request.viewer->sources_.Has(id) || !slot->off_loop.IsAwaited(now)) continue;
-    ready_at = std::max(ready_at, std::min(slot->off_loop.round_deadline(), request.give_up_at));
+    ready_at =
+        std::max(ready_at, std::min(slot->off_loop.round_deadline(), request.asked_at + DeadlineOf(id)));
   }
   return ready_at;
 }
@@ -146,6 +148,9 @@ void Sampler::ServeReadyRequests() {
 
   is_delivering_ = true;
   ReadSources(wanted & enabled_, false);
+  for (const Event& event : machine_.TakeEvents()) {
+    if (event_listener_) event_listener_(event);
+  }
   if (annotate_) annotate_(snapshot_.agent);
   for (const Request& request : ready_) {
     Viewer& viewer = *request.viewer;

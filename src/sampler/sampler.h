@@ -19,6 +19,7 @@ namespace rigwatch {
 struct SamplerOptions {
   SourceSet enabled = SourceSet::All();
   Duration deadline = std::chrono::milliseconds(250);  // for the calls that may block
+  Duration gpu_deadline = std::chrono::seconds(1);     // a driver serves its callers one at a time
   sources::Options sources;
 };
 
@@ -67,9 +68,10 @@ class Sampler {
     Viewer* viewer;
     Receiver receive;
     MonotonicTime not_before;
-    MonotonicTime give_up_at;
+    MonotonicTime asked_at;
   };
 
+  Duration DeadlineOf(SourceId id) const { return id == SourceId::kGpu ? gpu_deadline_ : deadline_; }
   Slot& SlotOf(SourceId id);
   void StartSources(SourceSet sources, MonotonicTime now);
   void ReadSources(SourceSet sources, bool is_only_a_baseline);
@@ -80,6 +82,7 @@ class Sampler {
   net::EventLoop& loop_;
   SourceSet enabled_;
   Duration deadline_;
+  Duration gpu_deadline_;
   sources::Machine machine_;
   std::array<std::unique_ptr<Slot>, kSourceCount> slots_;  // made at first use
   net::BlockingPool pool_;

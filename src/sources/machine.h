@@ -4,8 +4,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/byte_buffer.h"
+#include "model/event.h"
 #include "sources/options.h"
 
 namespace rigwatch::sources {
@@ -33,6 +36,10 @@ class Machine {
   // Fixed at start, so that a step of the wall clock does not look like a reboot. 0 if unknown.
   std::int64_t boot_unix_ns() const { return boot_unix_ns_; }
 
+  // The sampler takes the events after each read, so only one read's can wait here.
+  void Emit(Event event) { events_.push_back(std::move(event)); }
+  std::vector<Event> TakeEvents() { return std::exchange(events_, {}); }
+
   // For one file at a time, on the loop.
   ByteBuffer& buffer() { return buffer_; }
   ProcStatReader& proc_stat() { return *proc_stat_; }
@@ -44,6 +51,7 @@ class Machine {
   std::string network_directory_;
   bool sees_own_network_only_ = false;
   std::int64_t boot_unix_ns_ = 0;
+  std::vector<Event> events_;
   ByteBuffer buffer_;
   std::unique_ptr<ProcStatReader> proc_stat_;
 };

@@ -47,6 +47,8 @@ enum class Pace : std::uint8_t {
   kEverySample,
   // At most twice a second, and so seldom that the calls fill 1 % of the time, but at least every 10 s.
   kBudgeted,
+  // For a device that each read would keep from sleeping: every 30 s.
+  kSeldom,
 };
 
 // A reading of one device or mount by a call that may block. At most one call is outstanding.
@@ -55,11 +57,13 @@ class SlowCall {
  public:
   explicit SlowCall(Pace pace = Pace::kBudgeted) : pace_(pace) {}
 
+  void SetPace(Pace pace) { pace_ = pace; }
   bool is_outstanding() const { return state_->is_outstanding; }
 
   bool IsDue(MonotonicTime now) const {
     if (state_->is_outstanding) return false;
     if (!state_->outcome || pace_ == Pace::kEverySample) return true;
+    if (pace_ == Pace::kSeldom) return now >= state_->outcome->finished_at + std::chrono::seconds(30);
     const Duration rest = std::clamp<Duration>(state_->outcome->took * 100, std::chrono::milliseconds(500),
                                                std::chrono::seconds(10));
     return now >= state_->outcome->finished_at + rest;

@@ -71,6 +71,7 @@ void Report::Merge(const Report& other) {
 
 void Report::WriteTo(SourceStatus& status) const {
   status.gave_readings = gave_readings_;
+  status.is_warming_up = is_warming_up_;
   status.dropped_items = dropped_;
   status.state = worst_.empty() ? SourceState::kAbsent : worst_.front().state;
   if (status.state == SourceState::kAbsent && gave_readings_) status.state = SourceState::kOk;

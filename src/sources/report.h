@@ -21,6 +21,8 @@ class Report {
   // Any other cause is a Problem.
   void Lacks(const Error& error);
   void Note(std::string_view message) { Add(SourceState::kAbsent, message); }
+  void Add(SourceState state, std::string_view message);
+  void WarmingUp() { is_warming_up_ = true; }
   void Stuck(std::string_view thing);
   void OverLimit(std::uint64_t dropped, std::string_view things, std::size_t limit);
 
@@ -41,9 +43,8 @@ class Report {
     std::string message;
   };
 
-  void Add(SourceState state, std::string_view message);
-
   bool gave_readings_ = false;
+  bool is_warming_up_ = false;
   std::vector<Entry> worst_;  // a few, the most severe first
   std::uint64_t unlisted_ = 0;
   std::uint64_t dropped_ = 0;

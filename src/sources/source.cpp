@@ -1,5 +1,6 @@
 #include "sources/source.h"
 
+#include "sources/gpu/gpu.h"
 #include "sources/host/cpu.h"
 #include "sources/host/disk.h"
 #include "sources/host/filesystem.h"
@@ -35,6 +36,8 @@ std::unique_ptr<Source> MakeSource(SourceId id, Machine& machine) {
       return MakeSensorsSource(machine);
     case SourceId::kSelf:
       return MakeSelfSource(machine);
+    case SourceId::kGpu:
+      return MakeGpuSource(machine);
     case SourceId::kUname:
       return MakeUnameSource(machine);
     case SourceId::kStat:

@@ -116,6 +116,10 @@ class Family {
   }
   void AddHistogram(Labels labels, const Histogram& histogram, std::int64_t start_unix_ns = 0);
 
+  void AddAttributeKeys(std::initializer_list<std::string_view> keys) {
+    attributes_.insert(attributes_.end(), keys);
+  }
+
   const std::string& name() const { return name_; }
   Kind kind() const { return kind_; }
   const std::string& unit() const { return unit_; }

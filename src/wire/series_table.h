@@ -41,6 +41,8 @@ class SeriesTable {
   // The reference holds for the life of the table.
   Family& Declare(const Declaration& declaration);
 
+  Family& Declared(std::string_view name) { return *by_name_.at(name); }
+
   // The family for a name that the machine supplied, which holds until the next Clear.
   // Null, and counted as a drop, if that name is taken by another kind of metric.
   Family* FindOrAdd(std::string_view name, Kind kind, std::string_view help);

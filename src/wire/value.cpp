@@ -21,6 +21,22 @@ char* WriteDouble(double number, char* out) {
 
 }  // namespace
 
+Value Value::Whole(double number) {
+  constexpr double kLargest = 9e18;
+  const bool is_whole =
+      std::abs(number) <= kLargest && static_cast<double>(static_cast<std::int64_t>(number)) == number;
+  return is_whole ? Decimal(static_cast<std::int64_t>(number), 0) : Value(number);
+}
+
+Value Value::Scaled(double number, double factor) {
+  const double product = number * factor;
+  const double nearest =
+      std::abs(product) < 9e18
+          ? static_cast<double>(static_cast<std::int64_t>(product + std::copysign(0.5, product)))
+          : product;
+  return Whole(std::abs(product - nearest) <= std::abs(product) * 1e-12 ? nearest : product);
+}
+
 double Value::AsDouble() const {
   if (type_ == Type::kDouble) return std::bit_cast<double>(bits_);
   const double magnitude = static_cast<double>(bits_) / static_cast<double>(kPowersOfTen[places_]);

@@ -32,6 +32,12 @@ class Value {
     return value;
   }
 
+  // A double that is printed as an integer if it is one, which is quicker and has no exponent.
+  static Value Whole(double number);
+  // `number` times `factor`, taken to be whole if it nearly is, so that 0.57 as a percentage is 57 and
+  // not 56.99999999999999.
+  static Value Scaled(double number, double factor);
+
   Type type() const { return type_; }
   double AsDouble() const;
   bool IsInt64() const {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "apps/rigwatch/serve.h"
 #include "base/files.h"
 #include "heads/resource/resource.h"
@@ -18,10 +20,21 @@ Snapshot SampleOnce(const Settings& settings, Viewer& viewer) {
   net::EventLoop loop;
   Sampler sampler(loop, settings.sampler);
   Snapshot result;
-  sampler.Sample(viewer, [&](const Snapshot& snapshot) {
-    result = snapshot;
-    loop.Stop();
-  });
+  // A scraper would simply come again. With one chance, it is worth waiting for a driver to start.
+  const MonotonicTime give_up_at = Now() + std::chrono::seconds(20);
+  std::optional<net::Timer> again;
+  const auto sample = [&] {
+    sampler.Sample(viewer, [&](const Snapshot& snapshot) {
+      result = snapshot;
+      if (Now() < give_up_at && std::ranges::any_of(snapshot.statuses, &SourceStatus::is_warming_up)) {
+        again->FireAfter(kUtilizationWindow * 6 / 5);
+      } else {
+        loop.Stop();
+      }
+    });
+  };
+  again.emplace(loop, sample);
+  sample();
   loop.Run();
   return result;
 }

@@ -30,6 +30,9 @@ Result<Words> WordsOf(const toml::node& node, Shape shape) {
     case Shape::kInteger:
       if (const auto* const number = node.as_integer()) return Words{std::to_string(number->get())};
       return Error{"expected a whole number, without quotes"};
+    case Shape::kNumber:
+      if (node.is_number()) return Words{Format("{}", node.value_or(0.0))};
+      return Error{"expected a number, without quotes"};
     case Shape::kSwitch:
       if (const auto* const flag = node.as_boolean()) return Words{flag->get() ? "true" : "false"};
       return Error{"expected true or false, without quotes"};

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "sources/gpu/vendor_child.h"
 
 namespace {
 
@@ -36,6 +37,8 @@ int main(int argc, char** argv) {
   OccupyClosedStandardStreams();
   // Threads here hardly allocate, and an arena for each would only add memory.
   ::mallopt(M_ARENA_MAX, 1);
+  if (argc == 3 && std::string_view(argv[1]) == rigwatch::sources::kVendorChildArgument)
+    rigwatch::sources::RunVendorChild(argv[2]);
   try {
     const auto invocation =
         rigwatch::app::ParseInvocation({argv + 1, argv + argc}, rigwatch::app::ReadEnvironment());

@@ -35,6 +35,14 @@ Result<> SetSources(const Words& words, Settings& settings) {
   return {};
 }
 
+Result<> SetAllocatedThreshold(const Words& words, Settings& settings) {
+  const auto ratio = ParseDouble(words.front());
+  if (!ratio || !(*ratio >= 0 && *ratio <= 1))
+    return Error{Format("expected a number from 0 to 1, not \"{}\"", words.front())};
+  settings.exposition.vocabulary.gpu_allocated_ratio = *ratio;
+  return {};
+}
+
 using SourceOptions = sources::Options;
 
 template <NameFilter SourceOptions::* kFilter>
@@ -122,6 +130,21 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](const Words& words, Settings& settings) {
        return Store(settings.sampler.sources.read_drive_temperatures, SwitchIn(words));
      }},
+    {"gpu.deadline_ms", Shape::kInteger,
+     [](const Words& words, Settings& settings) {
+       return Store(settings.sampler.gpu_deadline, MillisecondsIn(words, 10, 10'000));
+     }},
+    {.key = "gpu.allocated_threshold",
+     .shape = Shape::kNumber,
+     .apply = SetAllocatedThreshold,
+     .foreign_variable = "OTEL_GPU_ALLOCATED_UTIL_THRESHOLD"},
+    {.key = "gpu.interconnect",
+     .shape = Shape::kSwitch,
+     .apply =
+         [](const Words& words, Settings& settings) {
+           return Store(settings.exposition.vocabulary.shows_gpu_interconnect, SwitchIn(words));
+         },
+     .foreign_variable = "OTEL_GPU_INTERCONNECT_ENABLED"},
     {"vmstat.fields", Shape::kList, Include<&SourceOptions::vmstat_fields>},
     {"netstat.fields", Shape::kList, Include<&SourceOptions::netstat_fields>},
     {.key = "textfile.directory",
@@ -183,6 +206,9 @@ void Complete(Settings& settings) {
   HostIdentity host = sources::ReadHostIdentity(sources.root);
   host.kubernetes_node = settings.kubernetes_node;
   settings.exposition.resource = metrics::otel::DescribeResource(host, settings.resource_attributes);
+  if (const auto name = settings.exposition.resource.find("host.name");
+      name != settings.exposition.resource.end())
+    settings.exposition.vocabulary.host_name = name->second;
 }
 
 }  // namespace rigwatch::app

@@ -37,7 +37,7 @@ struct Settings {
   std::vector<std::string> warnings;
 };
 
-enum class Shape : std::uint8_t { kText, kList, kInteger, kSwitch };
+enum class Shape : std::uint8_t { kText, kList, kInteger, kNumber, kSwitch };
 
 // One setting, spelled once for the file, the environment and the command line.
 struct Setting {

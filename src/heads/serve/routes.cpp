@@ -27,6 +27,8 @@ std::string Index() {
 
 /metrics                 series under OpenTelemetry names
 /exporters/node/metrics  series under node_exporter's names
+/exporters/dcgm/metrics  series under dcgm-exporter's names
+/exporters/amd/metrics   series under the names of AMD's device-metrics-exporter
 /v1/resource             CPU, memory and load meters, as JSON
 /v1/snapshot             every reading and each source's state, as JSON
 /healthz                 200 while the agent answers

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "heads/json_text.h"
+#include "model/gpu_rules.h"
 
 namespace rigwatch {
 
@@ -69,6 +70,15 @@ BOOST_DESCRIBE_STRUCT(ClockDiscipline, (),
                        pps_frequency_ratio, pps_stability_ratio, pps_jitter_ns, pps_interval_log2_seconds,
                        pps_jitter_events, pps_calibrations, pps_errors, pps_stability_events))
 BOOST_DESCRIBE_STRUCT(Textfile, (), (path, modified_unix_seconds))
+BOOST_DESCRIBE_STRUCT(ThrottleReading, (), (is_active, total_seconds))
+BOOST_DESCRIBE_STRUCT(GpuPartition, (), (id, name, profile, number, readings))
+BOOST_DESCRIBE_STRUCT(GpuReport, (),
+                      (id, name, serial_number, driver_version, compute_partition_mode, memory_partition_mode,
+                       device_minor, mig_is_enabled, readings, partitions))
+BOOST_DESCRIBE_STRUCT(XidCount, (), (code, count, latest_unix_ns))
+BOOST_DESCRIBE_STRUCT(Gpu, (),
+                      (vendor, pci_address, index, health, health_reason, is_suspended, is_answering,
+                       observed_unix_ns, counts_xids, xids, discarded_readings, report))
 BOOST_DESCRIBE_STRUCT(CoreUtilization, (), (number, busy_ratio))
 BOOST_DESCRIBE_STRUCT(Utilization, (), (interval_seconds, machine_busy_ratio, agent_busy_ratio, cores))
 
@@ -95,6 +105,15 @@ json::value ToJson(const T& value) {
     return JsonText(Name(value));
   } else if constexpr (std::is_same_v<T, std::string>) {
     return JsonText(value);
+  } else if constexpr (std::is_same_v<T, GpuReadings>) {
+    json::object object;
+    json::object throttles;
+    for (const GpuField& field : kGpuFields) object[field.name] = ToJson(value.*field.member);
+    for (std::size_t i = 0; i < kThrottleNames.size(); ++i)
+      throttles[kThrottleNames[i]] = ToJson(value.throttles[i]);
+    object["pcie_bytes_are_estimated"] = value.pcie_bytes_are_estimated;
+    object["throttles"] = std::move(throttles);
+    return object;
   } else if constexpr (Nullable<T>) {
     return value ? ToJson(*value) : json::value();
   } else if constexpr (NamedValueList<T>) {
@@ -133,6 +152,8 @@ json::value ReadingsOf(SourceId id, const Snapshot& snapshot) {
       return ToJson(snapshot.sensors);
     case SourceId::kSelf:
       return ToJson(snapshot.process);
+    case SourceId::kGpu:
+      return ToJson(snapshot.gpus ? snapshot.gpus->devices : std::vector<Gpu>());
     case SourceId::kUname:
       return ToJson(snapshot.kernel);
     case SourceId::kStat:

@@ -140,14 +140,9 @@ class SensorSection final : public Section {
   }
 
  private:
-  static constexpr std::string_view kId = "hw.id";
-  static constexpr std::string_view kName = "hw.name";
-  static constexpr std::string_view kType = "hw.type";
-  static constexpr std::string_view kLocation = "hw.sensor_location";
-
   LabelSet Identify(std::string_view id, std::string_view name, std::string_view type,
                     std::string_view location) {
-    return Intern({{kId, id}, {kName, name}, {kType, type}, {kLocation, location}});
+    return Intern({{kHwId, id}, {kHwName, name}, {kHwType, type}, {kHwLocation, location}});
   }
 
   void FillSensor(const SensorChip& chip, const Sensor& sensor) {
@@ -164,12 +159,12 @@ class SensorSection final : public Section {
     if (sensor.type == "in") voltage_.Add(identify("voltage"), Decimal(input, 3));
   }
 
-  Family& temperature_ =
-      Declare(kGauge, "hw.temperature", "Cel", "Temperature at a sensor.", {kId, kName, kType, kLocation});
+  Family& temperature_ = Declare(kGauge, kHwTemperature, "Cel", "Temperature at a sensor.",
+                                 {kHwId, kHwName, kHwType, kHwLocation});
   Family& fan_speed_ =
-      Declare(kGauge, "hw.fan.speed", "rpm", "Speed of a fan.", {kId, kName, kType, kLocation});
+      Declare(kGauge, kHwFanSpeed, "rpm", "Speed of a fan.", {kHwId, kHwName, kHwType, kHwLocation});
   Family& voltage_ =
-      Declare(kGauge, "hw.voltage", "V", "Voltage at a sensor.", {kId, kName, kType, kLocation});
+      Declare(kGauge, "hw.voltage", "V", "Voltage at a sensor.", {kHwId, kHwName, kHwType, kHwLocation});
 };
 
 }  // namespace

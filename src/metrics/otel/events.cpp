@@ -31,6 +31,29 @@ LogRecord Describe(const SourceChangedState& change) {
   return record;
 }
 
+wire::KeyValues Identify(const std::string& gpu_id, const std::string& pci_address) {
+  return {{std::string(kHwId), gpu_id}, {std::string(kGpuAddress), pci_address}};
+}
+
+LogRecord Describe(const GpuChangedHealth& change) {
+  LogRecord record{.event_name = "rigwatch.gpu.health_change",
+                   .severity = change.reason.empty() ? wire::Severity::kInfo : wire::Severity::kWarning,
+                   .body = Format("GPU {} is {}", change.pci_address, change.health),
+                   .attributes = Identify(change.gpu_id, change.pci_address)};
+  record.attributes.push_back({std::string(kHwState), std::string(change.health)});
+  if (!change.reason.empty()) record.attributes.push_back({std::string(kGpuReason), change.reason});
+  return record;
+}
+
+LogRecord Describe(const GpuXid& xid) {
+  LogRecord record{.event_name = "rigwatch.gpu.xid",
+                   .severity = wire::Severity::kError,
+                   .body = Format("GPU {} reports XID {}", xid.pci_address, xid.code),
+                   .attributes = Identify(xid.gpu_id, xid.pci_address)};
+  record.attributes.push_back({std::string(kGpuXid), std::int64_t{xid.code}});
+  return record;
+}
+
 }  // namespace
 
 LogRecord ToLogRecord(const Event& event, std::int64_t observed_unix_ns) {

@@ -6,12 +6,23 @@
 namespace rigwatch::metrics::otel {
 
 inline constexpr std::string_view kCpuMode = "cpu.mode";
+inline constexpr std::string_view kHwId = "hw.id";
+inline constexpr std::string_view kHwName = "hw.name";
+inline constexpr std::string_view kHwType = "hw.type";
+inline constexpr std::string_view kHwLocation = "hw.sensor_location";
+inline constexpr std::string_view kHwTemperature = "hw.temperature";
+inline constexpr std::string_view kHwFanSpeed = "hw.fan.speed";
+inline constexpr std::string_view kHwState = "hw.state";
+inline constexpr std::string_view kGpuAddress = "gpu.pci_address";
+inline constexpr std::string_view kGpuReason = "rigwatch.gpu.reason";
+inline constexpr std::string_view kGpuXid = "rigwatch.gpu.xid.code";
 inline constexpr std::string_view kSource = "rigwatch.source";
 inline constexpr std::string_view kSourceState = "rigwatch.source.state";
 inline constexpr std::string_view kSourceReason = "rigwatch.source.reason";
 
 void AddComputeSections(Vocabulary& vocabulary);
 void AddDeviceSections(Vocabulary& vocabulary, const VocabularyOptions& options);
+void AddGpuSections(Vocabulary& vocabulary, const VocabularyOptions& options);
 void AddAgentSections(Vocabulary& vocabulary);
 
 }  // namespace rigwatch::metrics::otel

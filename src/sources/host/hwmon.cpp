@@ -132,6 +132,9 @@ std::vector<HwmonChip> FindHwmonChips(const std::string& directory, Report& repo
     }
     if (const auto name = ReadAttribute(chip.directory + "/name"); name && !name->empty()) chip.name = *name;
     chip.id = BaseId(chip);
+    const auto control = ReadAttribute(chip.directory + "/device/power/control");
+    chip.can_sleep =
+        control && *control == "auto" && std::ranges::count(kChipsThatWake, chip.name.value_or("")) > 0;
     chips.push_back(std::move(chip));
   }
   report.OverLimit(dropped, "sensor chips", kLimitSensorDevices);

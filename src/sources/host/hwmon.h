@@ -16,6 +16,7 @@ struct HwmonChip {
   std::string directory;
   std::string id;
   std::optional<std::string> name;
+  bool can_sleep = false;
 };
 
 // The chips under /sys/class/hwmon, each with an id of its own. It asks no hardware, and so cannot block.

@@ -47,7 +47,12 @@ class SlowDevices {
  public:
   void Replace(const std::vector<Device>& found) {
     for (auto& [directory, entry] : entries_) entry.device.reset();
-    for (const Device& device : found) entries_[device.directory].device = device;
+    for (const Device& device : found) {
+      Entry& entry = entries_[device.directory];
+      entry.device = device;
+      if constexpr (requires { device.can_sleep; })
+        entry.call.SetPace(device.can_sleep ? Pace::kSeldom : Pace::kBudgeted);
+    }
     std::erase_if(entries_,
                   [](const auto& item) { return !item.second.device && !item.second.call.is_outstanding(); });
   }

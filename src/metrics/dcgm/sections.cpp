@@ -1,0 +1,132 @@
+#include "metrics/dcgm/sections.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "base/text.h"
+#include "model/gpu_rules.h"
+
+namespace rigwatch::metrics::dcgm {
+namespace {
+
+using enum Kind;
+
+constexpr double kPerMib = 1.0 / (1 << 20);
+
+class GpuSection final : public Section {
+ public:
+  GpuSection(wire::SeriesTable& table, std::string host_name)
+      : Section(table), host_name_(std::move(host_name)) {}
+
+  void Fill(const Snapshot& snapshot) override {
+    if (!snapshot.gpus) return;
+    for (const Gpu& gpu : snapshot.gpus->devices) {
+      if (gpu.vendor != GpuVendor::kNvidia) continue;
+      const LabelSet device = Identify(gpu);
+      FillReadings(gpu, gpu.report.readings, device);
+      if (gpu.counts_xids && (gpu.is_answering || !gpu.xids.empty())) {
+        const auto latest = std::ranges::max_element(gpu.xids, {}, &XidCount::latest_unix_ns);
+        xid_.Add(device, latest == gpu.xids.end() ? 0 : latest->code);
+      }
+      // The compute instances of one GPU instance share its memory, and dcgm-exporter has one series for
+      // them.
+      std::vector<std::uint32_t> shown;
+      for (const GpuPartition& partition : gpu.report.partitions) {
+        if (std::ranges::count(shown, partition.number) > 0) continue;
+        shown.push_back(partition.number);
+        FillReadings(
+            gpu, partition.readings,
+            {device, Intern({{"GPU_I_PROFILE", partition.profile}, {"GPU_I_ID", partition.number}})});
+      }
+    }
+  }
+
+ private:
+  struct Field {
+    Real GpuReadings::* reading;
+    double factor;
+    Family& family;
+  };
+
+  // It has both spellings of the host's label: dashboards query the old one, and new releases give the new.
+  LabelSet Identify(const Gpu& gpu) {
+    constexpr std::size_t kBusIdBytes = 16;
+    const GpuReport& report = gpu.report;
+    const std::string bus_id = std::string(kBusIdBytes - std::min(kBusIdBytes, gpu.pci_address.size()), '0') +
+                               ToUpper(gpu.pci_address);
+    return Intern({{"gpu", gpu.index},
+                   {"UUID", report.id},
+                   {"pci_bus_id", bus_id},
+                   {"device", "nvidia" + std::to_string(report.device_minor.value_or(gpu.index))},
+                   {"modelName", report.name},
+                   {"Hostname", host_name_},
+                   {"hostname", host_name_},
+                   {"DCGM_FI_DRIVER_VERSION", report.driver_version}});
+  }
+
+  void FillReadings(const Gpu& gpu, const GpuReadings& readings, Labels labels) {
+    for (const auto& [reading, factor, family] : fields_) {
+      if (const Real& value = readings.*reading)
+        family.Add(labels, Value::Scaled(*value, factor), CountingSince(gpu, reading));
+    }
+  }
+
+  Family& Named(Kind kind, std::string_view name, std::string_view help) {
+    return Declare(kind, name, "", help,
+                   {"gpu", "UUID", "pci_bus_id", "device", "modelName", "Hostname", "hostname",
+                    "DCGM_FI_DRIVER_VERSION", "GPU_I_PROFILE", "GPU_I_ID"});
+  }
+
+  using R = GpuReadings;
+  std::string host_name_;
+  Family& xid_ = Named(kGauge, "DCGM_FI_DEV_XID_ERRORS", "Code of the latest XID error, or 0.");
+  std::array<Field, 22> fields_ = {{
+      {&R::sm_clock_hertz, 1e-6, Named(kGauge, "DCGM_FI_DEV_SM_CLOCK", "SM clock, in MHz.")},
+      {&R::memory_clock_hertz, 1e-6, Named(kGauge, "DCGM_FI_DEV_MEM_CLOCK", "Memory clock, in MHz.")},
+      {&R::memory_celsius, 1,
+       Named(kGauge, "DCGM_FI_DEV_MEMORY_TEMP", "Memory temperature, in degrees Celsius.")},
+      {&R::die_celsius, 1, Named(kGauge, "DCGM_FI_DEV_GPU_TEMP", "Die temperature, in degrees Celsius.")},
+      {&R::power_watts, 1, Named(kGauge, "DCGM_FI_DEV_POWER_USAGE", "Power, in watts.")},
+      {&R::energy_joules, 1000,
+       Named(kCounter, "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION",
+             "Energy since the driver loaded, in millijoules.")},
+      {&R::pcie_replays, 1, Named(kCounter, "DCGM_FI_DEV_PCIE_REPLAY_COUNTER", "PCIe replays.")},
+      {&R::busy_ratio, 100, Named(kGauge, "DCGM_FI_DEV_GPU_UTIL", "Time busy, in percent.")},
+      {&R::memory_busy_ratio, 100,
+       Named(kGauge, "DCGM_FI_DEV_MEM_COPY_UTIL", "Time that memory was busy, in percent.")},
+      {&R::encoder_busy_ratio, 100,
+       Named(kGauge, "DCGM_FI_DEV_ENC_UTIL", "Time that the encoder was busy, in percent.")},
+      {&R::decoder_busy_ratio, 100,
+       Named(kGauge, "DCGM_FI_DEV_DEC_UTIL", "Time that the decoder was busy, in percent.")},
+      {&R::memory_free_bytes, kPerMib, Named(kGauge, "DCGM_FI_DEV_FB_FREE", "Free memory, in MiB.")},
+      {&R::memory_used_bytes, kPerMib, Named(kGauge, "DCGM_FI_DEV_FB_USED", "Used memory, in MiB.")},
+      {&R::memory_reserved_bytes, kPerMib,
+       Named(kGauge, "DCGM_FI_DEV_FB_RESERVED", "Memory that the driver reserves, in MiB.")},
+      {&R::rows_remapped_uncorrected, 1,
+       Named(kCounter, "DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS", "Rows remapped for uncorrected errors.")},
+      {&R::rows_remapped_corrected, 1,
+       Named(kCounter, "DCGM_FI_DEV_CORRECTABLE_REMAPPED_ROWS", "Rows remapped for corrected errors.")},
+      {&R::remapping_failed, 1,
+       Named(kGauge, "DCGM_FI_DEV_ROW_REMAP_FAILURE", "1 if a row remapping has failed, else 0.")},
+      {&R::graphics_engine_ratio, 1,
+       Named(kGauge, "DCGM_FI_PROF_GR_ENGINE_ACTIVE", "Share of time that the graphics engine was active.")},
+      {&R::tensor_pipe_ratio, 1,
+       Named(kGauge, "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE",
+             "Share of cycles in which the tensor pipe was active.")},
+      {&R::dram_bandwidth_ratio, 1,
+       Named(kGauge, "DCGM_FI_PROF_DRAM_ACTIVE", "Share of the memory bandwidth in use.")},
+      {&R::pcie_transmit_bytes_per_second, 1,
+       Named(kGauge, "DCGM_FI_PROF_PCIE_TX_BYTES", "Bytes a second sent over PCIe.")},
+      {&R::pcie_receive_bytes_per_second, 1,
+       Named(kGauge, "DCGM_FI_PROF_PCIE_RX_BYTES", "Bytes a second received over PCIe.")},
+  }};
+};
+
+}  // namespace
+
+void AddSections(Vocabulary& vocabulary, const VocabularyOptions& options) {
+  vocabulary.AddSection<GpuSection>(SourceId::kGpu, options.host_name);
+}
+
+}  // namespace rigwatch::metrics::dcgm

@@ -1,0 +1,286 @@
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "metrics/otel/sections.h"
+#include "model/gpu_rules.h"
+
+namespace rigwatch::metrics::otel {
+namespace {
+
+using enum Kind;
+using Reading = Real GpuReadings::*;
+using wire::Attribute;
+
+constexpr std::string_view kVendor = "hw.vendor";
+constexpr std::string_view kIndex = "gpu.index";
+constexpr std::string_view kTask = "hw.gpu.task";
+constexpr std::string_view kPipe = "hw.gpu.pipe";
+constexpr std::string_view kClockDomain = "hw.gpu.clock_domain";
+constexpr std::string_view kDirection = "network.io.direction";
+constexpr std::string_view kErrorType = "error.type";
+constexpr std::string_view kThrottleReason = "rigwatch.gpu.throttle.reason";
+constexpr std::string_view kLinkType = "hw.gpu.interconnect.type";
+constexpr std::string_view kEstimated = "rigwatch.estimated";
+constexpr std::string_view kMigEnabled = "gpu.mig.enabled";
+constexpr std::string_view kMigDevice = "gpu.mig.device_id";
+constexpr std::string_view kMigParent = "gpu.parent.uuid";
+constexpr std::string_view kMigInstance = "gpu.mig.instance_id";
+constexpr std::string_view kMigProfile = "gpu.mig.profile";
+constexpr std::string_view kParent = "hw.parent";
+constexpr std::string_view kPartition = "hw.gpu.partition";
+
+// A reading that is a series as it is, with at most one attribute of its own.
+struct Plain {
+  Reading reading;
+  Family& family;
+  std::string_view key;
+  std::string_view value;
+};
+
+class GpuSection final : public Section {
+ public:
+  GpuSection(wire::SeriesTable& table, const VocabularyOptions& options)
+      : Section(table), options_(options) {}
+
+  void Fill(const Snapshot& snapshot) override {
+    if (!snapshot.gpus) return;
+    for (std::size_t i = 0; i < plain_.size(); ++i) {
+      plain_labels_[i] =
+          plain_[i].key.empty() ? LabelSet::kEmpty : Intern({{plain_[i].key, plain_[i].value}});
+    }
+    for (std::size_t i = 0; i < kThrottleNames.size(); ++i)
+      throttle_labels_[i] = Intern({{kThrottleReason, kThrottleNames[i]}});
+    for (const Gpu& gpu : snapshot.gpus->devices) {
+      const LabelSet device = Identify(gpu, nullptr);
+      FillStatus(gpu, device, snapshot.agent.started_unix_ns);
+      FillReadings(gpu, gpu.report.readings, device);
+      FillTraffic(gpu, device);
+      FillErrors(gpu, device);
+      for (const GpuPartition& partition : gpu.report.partitions)
+        FillReadings(gpu, partition.readings, Identify(gpu, &partition));
+    }
+    for (const GpuVendor vendor : kGpuVendors) FillCounts(*snapshot.gpus, vendor);
+  }
+
+ private:
+  LabelSet Identify(const Gpu& gpu, const GpuPartition* partition) {
+    const bool has_own_name = partition != nullptr && !partition->name.empty();
+    attributes_ = {{kHwId, partition != nullptr ? partition->id : gpu.report.id},
+                   {kHwName, has_own_name ? partition->name : gpu.report.name},
+                   {kHwType, "gpu"},
+                   {kVendor, Name(gpu.vendor)},
+                   {kIndex, gpu.index},
+                   {kGpuAddress, gpu.pci_address}};
+    if (partition != nullptr && gpu.vendor == GpuVendor::kNvidia) {
+      attributes_.insert(attributes_.end(), {{kMigEnabled, "true"},
+                                             {kMigDevice, partition->id},
+                                             {kMigParent, gpu.report.id},
+                                             {kMigInstance, partition->number},
+                                             {kMigProfile, partition->profile}});
+    } else if (partition != nullptr) {
+      attributes_.insert(attributes_.end(), {{kParent, gpu.report.id}, {kPartition, partition->number}});
+    }
+    return table().Intern(attributes_);
+  }
+
+  void FillStatus(const Gpu& gpu, LabelSet device, std::int64_t started_unix_ns) {
+    info_.Add(
+        {device, gpu.health_reason.empty() ? LabelSet::kEmpty : Intern({{kGpuReason, gpu.health_reason}})},
+        1);
+    if (!gpu.health) return;
+    for (const std::string_view state : kGpuHealthNames)
+      status_.Add({device, Intern({{kHwState, state}})}, state == Name(*gpu.health) ? 1 : 0);
+    if (gpu.is_suspended || gpu.is_answering) suspended_.Add(device, gpu.is_suspended ? 1 : 0);
+    discarded_.Add(device, gpu.discarded_readings, started_unix_ns);
+  }
+
+  void FillReadings(const Gpu& gpu, const GpuReadings& readings, LabelSet device) {
+    for (std::size_t i = 0; i < plain_.size(); ++i) {
+      const Plain& plain = plain_[i];
+      if (const Real& value = readings.*plain.reading)
+        plain.family.Add({device, plain_labels_[i]}, Value::Whole(*value), CountingSince(gpu, plain.reading));
+    }
+    if (readings.memory_used_bytes && readings.memory_total_bytes)
+      memory_utilization_.Add(device, *readings.memory_used_bytes / *readings.memory_total_bytes);
+    if (readings.busy_ratio) idle_.Add(device, 1 - *readings.busy_ratio);
+    if (readings.busy_ratio || readings.processes) {
+      const bool is_busy = readings.busy_ratio && *readings.busy_ratio >= options_.gpu_allocated_ratio;
+      allocated_.Add(device, is_busy || readings.processes.value_or(0) > 0 ? 1 : 0);
+    }
+    for (std::size_t i = 0; i < kThrottleNames.size(); ++i) {
+      const ThrottleReading& throttle = readings.throttles[i];
+      if (throttle.is_active) throttled_.Add({device, throttle_labels_[i]}, *throttle.is_active ? 1 : 0);
+      throttled_time_.Add({device, throttle_labels_[i]}, throttle.total_seconds);
+    }
+  }
+
+  void AddCounter(Family& family, const Gpu& gpu, Reading reading, LabelSet device,
+                  std::initializer_list<Attribute> attributes) {
+    if (const Real& value = gpu.report.readings.*reading)
+      family.Add({device, Intern(attributes)}, Value::Whole(*value), CountingSince(gpu, reading));
+  }
+
+  void FillTraffic(const Gpu& gpu, LabelSet device) {
+    const auto add = [&](std::string_view direction, Reading pcie, Reading link) {
+      if (gpu.report.readings.pcie_bytes_are_estimated) {
+        AddCounter(io_, gpu, pcie, device, {{kDirection, direction}, {kEstimated, "true"}});
+      } else {
+        AddCounter(io_, gpu, pcie, device, {{kDirection, direction}});
+      }
+      constexpr auto kLinkTypes = std::to_array<std::string_view>({"nvlink", "xgmi", "other"});
+      if (options_.shows_gpu_interconnect) {
+        AddCounter(link_io_, gpu, link, device,
+                   {{kDirection, direction}, {kLinkType, kLinkTypes[static_cast<std::size_t>(gpu.vendor)]}});
+      }
+    };
+    add("receive", &GpuReadings::pcie_received_bytes, &GpuReadings::link_received_bytes);
+    add("transmit", &GpuReadings::pcie_transmitted_bytes, &GpuReadings::link_transmitted_bytes);
+  }
+
+  void FillErrors(const Gpu& gpu, LabelSet device) {
+    const bool is_ras = gpu.vendor == GpuVendor::kAmd;
+    AddCounter(errors_, gpu, &GpuReadings::corrected_errors, device,
+               {{kErrorType, is_ras ? "ras_corrected" : "corrected"}});
+    AddCounter(errors_, gpu, &GpuReadings::uncorrected_errors, device,
+               {{kErrorType, is_ras ? "ras_uncorrected" : "uncorrected"}});
+    AddCounter(errors_, gpu, &GpuReadings::pcie_replays, device, {{kErrorType, "pcie_replay"}});
+    if (!gpu.counts_xids) return;
+    std::uint64_t total = 0;
+    for (const XidCount& xid : gpu.xids) {
+      const Labels labels(device, Intern({{kGpuXid, xid.code}}));
+      xids_.Add(labels, xid.count);
+      xid_time_.Add(labels, Value::Decimal(xid.latest_unix_ns, 9));
+      total += xid.count;
+    }
+    errors_.Add({device, Intern({{kErrorType, "xid"}})}, total);
+  }
+
+  void FillCounts(const Gpus& gpus, GpuVendor vendor) {
+    const auto known = std::ranges::count(gpus.devices, vendor, &Gpu::vendor);
+    if (known == 0) return;
+    const LabelSet labels = Intern({{kVendor, Name(vendor)}});
+    known_.Add(labels, known);
+    answering_.Add(labels, std::ranges::count_if(gpus.devices, [&](const Gpu& gpu) {
+                     return gpu.vendor == vendor && (gpu.is_answering || gpu.is_suspended);
+                   }));
+  }
+
+  Family& OfGpu(Kind kind, std::string_view name, std::string_view unit, std::string_view help,
+                Keys keys = {}) {
+    Family& family = Declare(kind, name, unit, help, {kHwId, kHwName, kHwType, kVendor, kIndex, kGpuAddress});
+    family.AddAttributeKeys(keys);
+    return family;
+  }
+
+  // For what a MIG device or an AMD partition may have too.
+  Family& OfPartition(Kind kind, std::string_view name, std::string_view unit, std::string_view help,
+                      Keys keys = {}) {
+    Family& family = OfGpu(kind, name, unit, help, keys);
+    family.AddAttributeKeys(
+        {kMigEnabled, kMigDevice, kMigParent, kMigInstance, kMigProfile, kParent, kPartition});
+    return family;
+  }
+
+  VocabularyOptions options_;
+  std::vector<Attribute> attributes_;
+
+  Family& status_ = OfGpu(kUpDownCounter, "hw.status", "1",
+                          "1 for a GPU's health, ok, degraded or failed; 0 for the others.", {kHwState});
+  Family& info_ = OfGpu(kGauge, "rigwatch.gpu.info", "",
+                        "1 for each GPU, with why it is not ok or its health is unknown.", {kGpuReason});
+  Family& suspended_ = OfGpu(kGauge, "rigwatch.gpu.suspended", "", "1 while a GPU sleeps, else 0.");
+  Family& known_ = Declare(kGauge, "rigwatch.gpu.known", "{gpu}",
+                           "GPUs that are, or have been, on the PCI bus.", {kVendor});
+  Family& answering_ =
+      Declare(kGauge, "rigwatch.gpu.answering", "{gpu}", "Those of them that answer, or sleep.", {kVendor});
+  Family& discarded_ =
+      OfGpu(kCounter, "rigwatch.gpu.discarded", "{reading}", "Readings that were left out as impossible.");
+  Family& utilization_ =
+      OfPartition(kGauge, "hw.gpu.utilization", "1", "Share of time that a GPU was busy.", {kTask});
+  Family& idle_ = OfPartition(kGauge, "hw.gpu.idle", "1", "One less the general utilization.");
+  Family& allocated_ =
+      OfPartition(kGauge, "hw.gpu.allocated", "1", "1 while a process holds a GPU or it is busy, else 0.");
+  Family& memory_utilization_ =
+      OfPartition(kGauge, "hw.gpu.memory.utilization", "1", "Share of GPU memory that is used.");
+  Family& pipe_ = OfPartition(kGauge, "hw.gpu.pipe.utilization", "1",
+                              "Share of cycles in which a pipe was active.", {kPipe});
+  Family& temperature_ = Share(kHwTemperature, {kVendor, kIndex, kGpuAddress});
+  Family& speed_ = OfGpu(kGauge, "hw.gpu.speed", "Hz", "A GPU's clock.", {kClockDomain});
+  Family& io_ = OfGpu(kCounter, "hw.gpu.io", "By", "Bytes over PCIe.", {kDirection, kEstimated});
+  Family& link_io_ =
+      OfGpu(kCounter, "hw.gpu.interconnect.io", "By", "Bytes over NVLink or XGMI.", {kDirection, kLinkType});
+  Family& errors_ =
+      OfGpu(kCounter, "hw.errors", "{error}", "A GPU's memory, PCIe and XID errors.", {kErrorType});
+  Family& xids_ = OfGpu(kCounter, "rigwatch.gpu.xid", "{error}", "XID errors by code.", {kGpuXid});
+  Family& xid_time_ = OfGpu(kGauge, "rigwatch.gpu.xid.latest", "s",
+                            "Unix time of the latest XID error of a code.", {kGpuXid});
+  Family& link_errors_ =
+      OfGpu(kCounter, "rigwatch.gpu.interconnect.errors", "{error}", "NVLink errors.", {kErrorType});
+  Family& remapped_ = OfGpu(kCounter, "rigwatch.gpu.remapped_rows", "{row}",
+                            "Memory rows remapped, by the error that caused it.", {kErrorType});
+  Family& throttled_ = OfGpu(kGauge, "rigwatch.gpu.throttled", "",
+                             "1 while a reason holds a GPU's clock down, else 0.", {kThrottleReason});
+  Family& throttled_time_ = OfGpu(kCounter, "rigwatch.gpu.throttled.time", "s",
+                                  "Time for which a reason held a GPU's clock down.", {kThrottleReason});
+
+  using R = GpuReadings;
+  std::array<Plain, 34> plain_ = {{
+      {&R::busy_ratio, utilization_, kTask, "general"},
+      {&R::encoder_busy_ratio, utilization_, kTask, "encoder"},
+      {&R::decoder_busy_ratio, utilization_, kTask, "decoder"},
+      {&R::memory_busy_ratio, OfGpu(kGauge, "hw.gpu.memory.controller.utilization", "1",
+                                    "Share of time that GPU memory was read or written.")},
+      {&R::graphics_engine_ratio,
+       OfPartition(kGauge, "hw.gpu.engine.utilization", "1", "Share of time that an engine was active.",
+                   {"hw.gpu.engine"}),
+       "hw.gpu.engine", "graphics"},
+      {&R::sm_active_ratio,
+       OfPartition(kGauge, "hw.gpu.sm.utilization", "1", "Share of cycles in which an SM had a warp.")},
+      {&R::sm_occupancy_ratio,
+       OfPartition(kGauge, "hw.gpu.sm.occupancy", "1", "Resident warps over the most that an SM can hold.")},
+      {&R::tensor_pipe_ratio, pipe_, kPipe, "tensor"},
+      {&R::fp16_pipe_ratio, pipe_, kPipe, "fp16"},
+      {&R::fp32_pipe_ratio, pipe_, kPipe, "fp32"},
+      {&R::fp64_pipe_ratio, pipe_, kPipe, "fp64"},
+      {&R::dram_bandwidth_ratio, OfPartition(kGauge, "hw.gpu.memory.bandwidth.utilization", "1",
+                                             "Share of the memory bandwidth in use.")},
+      {&R::memory_total_bytes, OfPartition(kUpDownCounter, "hw.gpu.memory.limit", "By", "Total GPU memory.")},
+      {&R::memory_used_bytes, OfPartition(kUpDownCounter, "hw.gpu.memory.usage", "By",
+                                          "Used GPU memory, without what the driver reserves.")},
+      {&R::memory_free_bytes, OfPartition(kUpDownCounter, "hw.gpu.memory.free", "By", "Free GPU memory.")},
+      {&R::memory_reserved_bytes, OfPartition(kUpDownCounter, "rigwatch.gpu.memory.reserved", "By",
+                                              "GPU memory that the driver reserves.")},
+      {&R::die_celsius, temperature_, kHwLocation, "die"},
+      {&R::hotspot_celsius, temperature_, kHwLocation, "hotspot"},
+      {&R::memory_celsius, temperature_, kHwLocation, "memory"},
+      {&R::fan_rpm, Share(kHwFanSpeed, {kVendor, kIndex, kGpuAddress})},
+      {&R::fan_ratio,
+       OfGpu(kGauge, "hw.fan.speed_ratio", "1", "Speed of a GPU's fan, as a share of its highest.")},
+      {&R::power_watts, OfGpu(kGauge, "hw.power", "W", "Power that a GPU draws.")},
+      {&R::power_limit_watts, OfGpu(kGauge, "hw.power.limit", "W", "The power limit in force.")},
+      {&R::energy_joules, OfGpu(kCounter, "hw.energy", "J", "Energy that a GPU has used.")},
+      {&R::graphics_clock_hertz, speed_, kClockDomain, "graphics"},
+      {&R::sm_clock_hertz, speed_, kClockDomain, "sm"},
+      {&R::memory_clock_hertz, speed_, kClockDomain, "memory"},
+      {&R::link_crc_errors, link_errors_, kErrorType, "crc"},
+      {&R::link_replay_errors, link_errors_, kErrorType, "replay"},
+      {&R::link_recovery_errors, link_errors_, kErrorType, "recovery"},
+      {&R::rows_remapped_corrected, remapped_, kErrorType, "corrected"},
+      {&R::rows_remapped_uncorrected, remapped_, kErrorType, "uncorrected"},
+      {&R::remapping_pending, OfGpu(kGauge, "rigwatch.gpu.remapping.pending", "",
+                                    "1 while a row remapping awaits a reset, else 0.")},
+      {&R::remapping_failed,
+       OfGpu(kGauge, "rigwatch.gpu.remapping.failed", "", "1 if a row remapping has failed, else 0.")},
+  }};
+  std::array<LabelSet, std::tuple_size_v<decltype(plain_)>> plain_labels_{};
+  std::array<LabelSet, kThrottleNames.size()> throttle_labels_{};
+};
+
+}  // namespace
+
+void AddGpuSections(Vocabulary& vocabulary, const VocabularyOptions& options) {
+  vocabulary.AddSection<GpuSection>(SourceId::kGpu, options);
+}
+
+}  // namespace rigwatch::metrics::otel

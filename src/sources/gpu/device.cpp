@@ -1,0 +1,218 @@
+#include "sources/gpu/device.h"
+
+#include <cerrno>
+
+#include "base/files.h"
+#include "base/kernel_file.h"
+#include "base/text.h"
+#include "sources/gpu/pci.h"
+
+namespace rigwatch::sources {
+namespace {
+
+// A busy driver can miss a deadline. One that is silent for this long has hung.
+constexpr Duration kHangTime = std::chrono::seconds(5);
+// Starting the driver on many GPUs with no persistence takes many seconds.
+constexpr Duration kLongestStartTime = std::chrono::seconds(60);
+// Longer than any driver's autosuspend delay, and shorter than kMaxReadingAge.
+constexpr Duration kRestTime = std::chrono::seconds(30);
+
+// A container sees every GPU in sysfs, but has the device files only of those that it was given.
+bool IsWithheldFromUs(const Machine& machine, const PciGpu& gpu) {
+  const auto information =
+      ReadAttribute(machine.Path("/proc/driver/nvidia/gpus/" + gpu.address + "/information"));
+  const std::string devices = machine.is_live() ? "/dev" : machine.Path("/dev");
+  for (const std::string& line : SplitList(information ? *information : "", '\n')) {
+    std::string_view value = line;
+    if (TakeUntil(value, ':') == "Device Minor")
+      return !PathExists(Format("{}/nvidia{}", devices, Trim(value)));
+  }
+  return false;
+}
+
+const VendorAnswer* AnswerIn(const VendorRound* round, const std::string& address) {
+  return round != nullptr && round->answers.contains(address) ? &round->answers.at(address) : nullptr;
+}
+
+}  // namespace
+
+GpuDevice::GpuDevice(Machine& machine, PciGpu pci, std::uint32_t index)
+    : machine_(machine), pci_(std::move(pci)), tracker_(machine, pci_, index) {}
+
+bool GpuDevice::Rediscover(const PciGpu* pci) {
+  const bool has_changed = is_on_bus_ != (pci != nullptr) || (pci != nullptr && pci->driver != pci_.driver);
+  is_on_bus_ = pci != nullptr;
+  if (is_on_bus_) pci_ = *pci;
+  if (has_changed) sysfs_reader_.reset();
+  can_sleep_ = is_on_bus_ && CanSleep(pci_, machine_.Path(""));
+  return has_changed;
+}
+
+void GpuDevice::Start(MonotonicTime now, OffLoop& off_loop) {
+  if (!is_on_bus_) {
+    plan_ = Plan::kGone;
+  } else if (!HasUsableDriver(pci_)) {
+    plan_ = Plan::kNoDriver;
+  } else if (can_sleep_ && IsSuspended(pci_)) {
+    plan_ = Plan::kSuspended;
+    rest_until_ = {};
+  } else {
+    plan_ = now < rest_until_ ? Plan::kResting : Plan::kRead;
+  }
+  if (plan_ != Plan::kRead || pci_.vendor == GpuVendor::kNvidia || !sysfs_call_.IsDue(now)) return;
+
+  const bool is_new = !sysfs_reader_;
+  if (is_new) {
+    const auto make = pci_.vendor == GpuVendor::kAmd ? MakeAmdSysfsReader : MakeIntelSysfsReader;
+    sysfs_reader_ = make(pci_, machine_.Path(""), machine_.is_live());
+  }
+  has_rates_to_come_ = is_new && sysfs_reader_->has_rates();
+  sysfs_asked_at_ = now;
+  sysfs_call_.Start(off_loop, [reader = sysfs_reader_](Report& report) { return reader->Read(report); });
+}
+
+void GpuDevice::Conclude(const VendorRound* round, bool library_is_in_reach, const Snapshot& snapshot,
+                         Report& report) {
+  const std::int64_t unix_ns = snapshot.observed_unix_ns;
+  if (plan_ == Plan::kGone) {
+    Refuse({"it has left the PCI bus", ENODEV}, snapshot, report);
+  } else if (plan_ == Plan::kNoDriver && pci_.driver.empty() && pci_.vendor != GpuVendor::kIntel) {
+    Refuse({"it is on the PCI bus, but no driver is bound to it", ENODEV}, snapshot, report);
+  } else if (plan_ == Plan::kNoDriver) {
+    // It is passed through to a guest, or is a server's unused integrated GPU.
+    tracker_.NotAnswering(
+        std::nullopt, Format("its driver is {}", pci_.driver.empty() ? "not loaded" : pci_.driver), unix_ns);
+    report.Note(Describe(tracker_.gpu().health_reason));
+  } else if (plan_ == Plan::kSuspended) {
+    tracker_.Suspended(unix_ns);
+    report.GaveReadings();
+  } else if (plan_ == Plan::kResting) {
+    report.GaveReadings();
+  } else if (pci_.vendor != GpuVendor::kNvidia) {
+    ConcludeFromSysfs(round, snapshot, report);
+  } else if (library_is_in_reach) {
+    ConcludeFromLibrary(round, snapshot, report);
+  } else {
+    tracker_.NotAnswering(std::nullopt, "a tree of files has no NVML", unix_ns);
+    report.Note(Describe(tracker_.gpu().health_reason));
+  }
+  if (is_left_alone()) sysfs_reader_.reset();
+}
+
+void GpuDevice::ConcludeFromLibrary(const VendorRound* round, const Snapshot& snapshot, Report& report) {
+  const MonotonicTime now = snapshot.observed_at;
+  if (const VendorAnswer* const answer = AnswerIn(round, pci_.address)) {
+    tracker_.WatchXids();
+    if (answer->failure) {
+      Refuse(*answer->failure, snapshot, report);
+      return;
+    }
+    if (!answer->reason.empty())
+      report.Add(std::max(answer->state, SourceState::kAbsent), Describe(answer->reason));
+    has_rates_to_come_ = answer->has_rates_to_come;
+    GpuReport reading = answer->report;
+    DiscardImpossibleIn(reading);
+    Accept(std::move(reading), snapshot, report);
+  } else if (round != nullptr && round->library_failure) {
+    // The library's own absence, or its crash, says nothing of the GPU. A driver that is unusable does.
+    const Error& failure = *round->library_failure;
+    const bool is_ours =
+        failure.system_code == ENOENT || failure.system_code == EACCES || failure.system_code == ECHILD;
+    tracker_.NotAnswering(is_ours ? std::nullopt : std::optional(GpuHealth::kFailed), failure.message,
+                          snapshot.observed_unix_ns);
+  } else if (round != nullptr && round->starting_since && now - *round->starting_since < kLongestStartTime) {
+    tracker_.Late();
+    report.Stuck(Describe("NVML is starting"));
+    report.WarmingUp();
+  } else if (round != nullptr && round->unanswered_since.contains(pci_.address)) {
+    Miss(round->unanswered_since.at(pci_.address), snapshot, report);
+  } else {
+    Miss(round != nullptr ? round->starting_since.value_or(now) : now, snapshot, report);
+  }
+}
+
+void GpuDevice::ConcludeFromSysfs(const VendorRound* round, const Snapshot& snapshot, Report& report) {
+  if (sysfs_call_.is_outstanding()) {
+    Miss(sysfs_asked_at_, snapshot, report);
+    return;
+  }
+  const auto result = sysfs_call_.Latest(snapshot.observed_at, pci_.directory, report);
+  if (!result) {
+    tracker_.Late();
+  } else if (!*result) {
+    Refuse(result->error(), snapshot, report);
+  } else {
+    GpuReport reading = **result;
+    DiscardImpossibleIn(reading);
+    if (const VendorAnswer* const answer = AnswerIn(round, pci_.address);
+        answer != nullptr && answer->failure) {
+      report.Note(Describe(answer->failure->message));
+    } else if (answer != nullptr) {
+      if (!answer->reason.empty()) report.Note(Describe(answer->reason));
+      GpuReport extra = answer->report;
+      DiscardImpossibleIn(extra);
+      // These would change the series' labels whenever the library came or went.
+      extra.id.clear();
+      extra.index.reset();
+      FillGaps(reading, extra);
+      has_rates_to_come_ |= answer->has_rates_to_come;
+    }
+    Accept(std::move(reading), snapshot, report);
+  }
+}
+
+void GpuDevice::Accept(GpuReport reading, const Snapshot& snapshot, Report& report) {
+  const GpuReadings& readings = reading.readings;
+  constexpr double kIdleRatio = 0.01;
+  // A GPU with no figure at all for its use has to be given the chance, too.
+  const bool is_idle = readings.processes.value_or(0) == 0 && readings.busy_ratio.value_or(0) < kIdleRatio;
+  if (has_rates_to_come_) report.WarmingUp();
+  if (can_sleep_ && is_idle && !has_rates_to_come_) {
+    // Each read restarts its autosuspend timer, and an open handle stops that altogether.
+    rest_until_ = snapshot.observed_at + kRestTime;
+    plan_ = Plan::kResting;
+  }
+  tracker_.Answered(std::move(reading), snapshot.observed_unix_ns);
+  report.GaveReadings();
+}
+
+void GpuDevice::Refuse(const Error& error, const Snapshot& snapshot, Report& report) {
+  const std::int64_t unix_ns = snapshot.observed_unix_ns;
+  const bool is_unlisted = error.system_code == ENOENT;
+  if (error.system_code == EBUSY) {
+    tracker_.Suspended(unix_ns);
+    report.GaveReadings();
+  } else if (is_unlisted && IsWithheldFromUs(machine_, pci_)) {
+    tracker_.NotAnswering(std::nullopt, "it was not given to this container", unix_ns);
+    report.Note(Describe(tracker_.gpu().health_reason));
+  } else if (error.system_code == EACCES) {
+    tracker_.NotAnswering(std::nullopt, error.message, unix_ns);
+    report.Problem({Describe(error.message), EACCES});
+  } else {
+    tracker_.NotAnswering(
+        GpuHealth::kFailed,
+        is_unlisted ? "it is on the PCI bus, but its driver does not list it" : error.message, unix_ns);
+    report.Problem({Describe(tracker_.gpu().health_reason)});
+  }
+}
+
+void GpuDevice::Miss(MonotonicTime since, const Snapshot& snapshot, Report& report) {
+  if (snapshot.observed_at - since >= kHangTime) {
+    tracker_.NotAnswering(GpuHealth::kFailed, "its driver has stopped answering", snapshot.observed_unix_ns);
+  } else {
+    tracker_.Late();
+  }
+  report.Stuck("GPU " + pci_.address);
+}
+
+void GpuDevice::DiscardImpossibleIn(GpuReport& reading) {
+  tracker_.CountDiscarded(DiscardImpossible(reading.readings));
+  for (GpuPartition& partition : reading.partitions)
+    tracker_.CountDiscarded(DiscardImpossible(partition.readings));
+}
+
+std::string GpuDevice::Describe(std::string_view trouble) const {
+  return Format("GPU {}: {}", pci_.address, trouble);
+}
+
+}  // namespace rigwatch::sources

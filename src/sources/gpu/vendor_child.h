@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace rigwatch::sources {
+
+// The agent runs itself with this and a vendor's name as its arguments.
+inline constexpr const char* kVendorChildArgument = "--vendor-library";
+
+// Loads the vendor's library and answers the agent, until that goes away.
+[[noreturn]] void RunVendorChild(std::string_view vendor_name);
+
+}  // namespace rigwatch::sources

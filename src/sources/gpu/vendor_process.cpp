@@ -1,0 +1,165 @@
+#include "sources/gpu/vendor_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+
+#include "sources/gpu/vendor_child.h"
+
+namespace rigwatch::sources {
+namespace {
+
+// A library that has answered nothing for this long gets a new process.
+constexpr Duration kGiveUpTime = std::chrono::minutes(2);
+// A child that hangs in the driver cannot be killed, and the next would only hang beside it.
+constexpr std::size_t kLimitUnreaped = 2;
+
+// How to run this very program, even if an upgrade has replaced its file, with nothing open but the socket.
+class SpawnPlan {
+ public:
+  explicit SpawnPlan(int socket) {
+    ::posix_spawn_file_actions_init(&actions_);
+    ::posix_spawn_file_actions_adddup2(&actions_, socket, kVendorSocketFd);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)
+      ::posix_spawn_file_actions_addopen(&actions_, fd, "/dev/null", O_RDWR, 0);
+    ::posix_spawn_file_actions_addclosefrom_np(&actions_, kVendorSocketFd + 1);
+    // In a group of its own, so that Ctrl-C reaches the agent alone.
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::posix_spawnattr_init(&attributes_);
+    ::posix_spawnattr_setsigmask(&attributes_, &none);
+    ::posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+  }
+  ~SpawnPlan() {
+    ::posix_spawn_file_actions_destroy(&actions_);
+    ::posix_spawnattr_destroy(&attributes_);
+  }
+  SpawnPlan(const SpawnPlan&) = delete;
+  SpawnPlan& operator=(const SpawnPlan&) = delete;
+
+  Result<pid_t> Run(GpuVendor vendor) const {
+    std::array<std::string, 3> words = {"rigwatch", kVendorChildArgument, std::string(Name(vendor))};
+    const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data(), nullptr};
+    pid_t pid = 0;
+    const int code =
+        ::posix_spawn(&pid, "/proc/self/exe", &actions_, &attributes_, arguments.data(), environ);
+    if (code != 0) return Error{SystemError("cannot start a process for the library", code).message, ECHILD};
+    return pid;
+  }
+
+ private:
+  posix_spawn_file_actions_t actions_{};
+  posix_spawnattr_t attributes_{};
+};
+
+}  // namespace
+
+VendorRound VendorProcess::Ask(const std::vector<std::string>& pci_addresses, MonotonicTime until) {
+  VendorRound round;
+  const MonotonicTime now = Now();
+  // Late answers are too old to be readings, but they say that their GPUs can be asked again.
+  while (socket_ && (starting_since_ || !asked_at_.empty()) && Receive(now, now, round)) {
+  }
+  const auto is_given_up = [&](const std::string& address) {
+    return asked_at_.contains(address) && now - asked_at_[address] > kGiveUpTime;
+  };
+  if (now - starting_since_.value_or(now) > kGiveUpTime || std::ranges::all_of(pci_addresses, is_given_up)) {
+    Fail({"the library has stopped answering", ETIMEDOUT});
+  }
+
+  Reap();
+  if (!socket_ && now >= retry_at_ && unreaped_.size() < kLimitUnreaped) {
+    if (const auto spawned = Spawn(); !spawned) Fail(spawned.error());
+    while (starting_since_ && Receive(until, now, round)) {
+    }
+  }
+  if (socket_ && !starting_since_) {
+    std::size_t awaited = 0;
+    for (const std::string& address : pci_addresses) {
+      if (!asked_at_.try_emplace(address, now).second) continue;
+      ::send(socket_.get(), address.data(), address.size(),
+             MSG_NOSIGNAL | MSG_DONTWAIT);  // a dead child shows below
+      ++awaited;
+    }
+    while (round.answers.size() < awaited && Receive(until, now, round)) {
+    }
+  }
+  round.library_failure = failure_;
+  round.starting_since = starting_since_;
+  round.unanswered_since = asked_at_;
+  return round;
+}
+
+bool VendorProcess::Receive(MonotonicTime until, MonotonicTime asked_at, VendorRound& round) {
+  pollfd request{.fd = socket_.get(), .events = POLLIN};
+  const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(until - Now()).count();
+  if (::poll(&request, 1, static_cast<int>(std::max<std::int64_t>(wait_ms, 0))) != 1) return false;
+
+  char* const room = buffer_.Reserve(kLimitVendorMessageBytes);
+  const ssize_t size = ::recv(socket_.get(), room, kLimitVendorMessageBytes, MSG_DONTWAIT);
+  auto answer = size > 0 ? Unpack({room, static_cast<std::size_t>(size)}) : std::nullopt;
+  if (!answer) {
+    Fail({"the library crashed its process", ECHILD});
+    return false;
+  }
+  round.xids.insert(round.xids.end(), answer->xids.begin(), answer->xids.end());
+  if (answer->failure && (answer->pci_address.empty() || answer->failure->system_code == ELIBBAD)) {
+    Fail(*answer->failure);
+    return false;
+  }
+  starting_since_.reset();
+  failure_.reset();
+  const auto owed = asked_at_.extract(answer->pci_address);
+  if (owed && owed.mapped() == asked_at) round.answers.emplace(owed.key(), std::move(*answer));
+  if (owed && asked_at_.empty()) failures_in_a_row_ = 0;
+  return true;
+}
+
+Result<> VendorProcess::Spawn() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return Error{SystemError("socketpair", errno).message, ECHILD};
+  UniqueFd ours(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  const auto pid = SpawnPlan(theirs.get()).Run(vendor_);
+  if (!pid) return pid.error();
+  pid_ = *pid;
+  socket_ = std::move(ours);
+  starting_since_ = Now();
+  return {};
+}
+
+void VendorProcess::Fail(Error error) {
+  Release();
+  // A library that is not installed is worth only a rare look.
+  constexpr unsigned kMostDoublings = 10;
+  const Duration longest = std::chrono::seconds(error.system_code == ENOENT ? 300 : 30);
+  retry_at_ =
+      Now() + std::min<Duration>(
+                  std::chrono::milliseconds(500U << std::min(failures_in_a_row_++, kMostDoublings)), longest);
+  failure_ = std::move(error);
+}
+
+void VendorProcess::Release() {
+  if (pid_ != 0) {
+    ::kill(pid_, SIGKILL);
+    unreaped_.push_back(std::exchange(pid_, 0));
+  }
+  socket_.Reset();
+  starting_since_.reset();
+  asked_at_.clear();
+  Reap();
+}
+
+void VendorProcess::Reap() {
+  std::erase_if(unreaped_, [](pid_t pid) { return ::waitpid(pid, nullptr, WNOHANG) != 0; });
+}
+
+}  // namespace rigwatch::sources
