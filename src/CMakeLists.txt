@@ -8,6 +8,7 @@ rigwatch_library(sampler USES sources)
 rigwatch_library(push USES wire net)
 rigwatch_library(heads USES metrics sampler push LINKS Boost::json)
 rigwatch_library(apps USES heads)
+add_subdirectory(sim)
 
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RIGWATCH_VERSION="${PROJECT_VERSION}")
 

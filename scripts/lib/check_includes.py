@@ -21,6 +21,8 @@ def reachable_folders() -> dict[str, set[str]]:
     reachable: dict[str, set[str]] = {}
     for name, uses in LIBRARY.findall((SOURCE / "CMakeLists.txt").read_text()):
         reachable[name] = {name}.union(*(reachable[used] for used in uses.split()))
+    # The stand-ins are shared libraries, with rules of their own in src/sim/CMakeLists.txt.
+    reachable.setdefault("sim", {"sim", "base"})
     return reachable
 
 

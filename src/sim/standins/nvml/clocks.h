@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace rigwatch::sim::nvml {
+
+inline std::int64_t NowNs(clockid_t clock) {
+  timespec now{};
+  ::clock_gettime(clock, &now);
+  return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+}
+
+inline std::int64_t WallClockUs() { return NowNs(CLOCK_REALTIME) / 1000; }
+
+}  // namespace rigwatch::sim::nvml
