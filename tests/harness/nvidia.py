@@ -229,6 +229,8 @@ class Gpu(FaultyState):
             "jpeg_count": slices,
             "memory_total_bytes": 9_984 * MIB * slices,
             "memory_used_bytes": 1_024 * MIB * (slot + 1),
+            "bar1_total_bytes": 6_184 * MIB * slices,
+            "bar1_used_bytes": 0,
             "gpm": GPM if (self.folder / "gpm").exists() else None,
             **PROCESS_LISTS,
         }

@@ -209,6 +209,7 @@ Return nvmlDeviceGetPersistenceMode(Device device, unsigned* mode);
 Return nvmlDeviceGetComputeMode(Device device, unsigned* mode);
 Return nvmlDeviceGetDisplayActive(Device device, unsigned* active);
 Return nvmlDeviceGetDisplayMode(Device device, unsigned* mode);
+Return nvmlDeviceGetDriverModel_v2(Device device, unsigned* current, unsigned* pending);
 Return nvmlDeviceGetTotalEccErrors(Device device, unsigned kind, unsigned scope, std::uint64_t* count);
 Return nvmlDeviceGetRemappedRows(Device device, unsigned* correctable, unsigned* uncorrectable,
                                  unsigned* pending, unsigned* failed);

@@ -35,4 +35,9 @@ Return nvmlDeviceGetDisplayMode(Device device, unsigned* mode) {
   return FromFiles(__func__, device, "display_mode", mode);
 }
 
+// Only Windows has driver models, but nvitop asks everywhere.
+Return nvmlDeviceGetDriverModel_v2(Device device, unsigned* /*current*/, unsigned* /*pending*/) {
+  return OnDevice(__func__, device, [](const Folder&) { return kNotSupported; });
+}
+
 }  // namespace rigwatch::sim::nvml
