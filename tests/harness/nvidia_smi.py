@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.machine import BUILD, SHARED_DATA
-from harness.nvidia import MIB, PROCESS_LISTS, NvidiaNode
+from harness.nvidia import MIB, NOT_SUPPORTED, PROCESS_LISTS, NvidiaNode, error
 
 ARCHIVE = SHARED_DATA / "gpu.tar.gz"
 XML_CAPTURES = [
@@ -68,10 +68,10 @@ NUMBERS = {
     "power_draw_mw": "power_readings/power_draw gpu_power_readings/power_draw"
     " gpu_power_readings/average_power_draw",
     "power_instant_mw": "gpu_power_readings/instant_power_draw gpu_power_readings/instantaneous_power_draw",
-    "power_limit_mw": "power_readings/power_limit gpu_power_readings/requested_power_limit",
-    "enforced_power_limit_mw": "power_readings/enforced_power_limit gpu_power_readings/current_power_limit",
+    "power_limit_mw": "power_readings/power_limit gpu_power_readings//requested_power_limit",
+    "enforced_power_limit_mw": "power_readings/enforced_power_limit gpu_power_readings//current_power_limit",
     **{
-        f"power_{end}_limit_mw": f"power_readings/{end}_power_limit gpu_power_readings/{end}_power_limit"
+        f"power_{end}_limit_mw": f"power_readings/{end}_power_limit gpu_power_readings//{end}_power_limit"
         for end in ("min", "max", "default")
     },
     **{
@@ -263,6 +263,9 @@ def load_capture(name, root):
     driver_version = log.findtext("driver_version", "").partition(" ")[0] or None
     values = gpu_values(log.find("gpu"))
     values |= {f"nvlink{link}": {"active": 1} for link in re.findall(r"Link (\d+): [\d.]+ GB/s", links)}
+    if "power_instant_mw" in values and "power_draw_mw" not in values:
+        # Before Ampere there is no mean, and the plain call gives the instant's power.
+        values |= {"power_draw_mw": values["power_instant_mw"], "power_average_mw": error(NOT_SUPPORTED)}
     migs = mig_values(log.find("gpu"), listing)
 
     node = NvidiaNode(root, gpus=0, driver_version=driver_version or "0.0")

@@ -102,6 +102,8 @@ def test_each_field_comes_from_its_own_file(node):
     node.gpus[0].set(**{file: 100 + index for index, file in enumerate(FIELDS.values())})
     seen = [field(handle(0), getattr(nv, f"NVML_FI_DEV_{name}")) for name in FIELDS]
     assert seen == list(range(100, 100 + len(FIELDS)))
+    node.gpus[0].set(power_average_mw=7)
+    assert field(handle(0), nv.NVML_FI_DEV_POWER_AVERAGE) == 7
     for bits in (32, 64):
         node.gpus[0].set(pcie_tx_bytes=2**32 + 5, pcie_counter_bits=bits)
         assert field(handle(0), nv.NVML_FI_DEV_PCIE_COUNT_TX_BYTES) == (2**32 + 5) % 2**bits
@@ -283,4 +285,6 @@ def test_captures_are_parsed_into_nvmls_units(tmp_path):
     rtx = load_capture("rtx-2080-super-610.57.04:idle", tmp_path / "rtx")
     assert (rtx.driver_version, rtx.values["clocks_event_reasons"]) == ("610.57.04", 1)
     assert rtx.values["throttled_sw_power_cap_ns"] == 15_814_235_622_000
+    assert rtx.values["enforced_power_limit_mw"] == 250_000
+    assert rtx.values["power_draw_mw"] == rtx.values["power_instant_mw"]
     assert load_capture("tesla-t4", tmp_path / "t4").values["pci_bus_id"] == "0000:00:1e.0"

@@ -47,7 +47,7 @@ Call::Call(const char* function) : function_(function), start_cpu_ns_(NowNs(CLOC
 
 Call::~Call() {
   // A line cannot hold the cost of its own writing, so the thread's next line does.
-  thread_local std::int64_t unlogged_cpu_ns = 0;
+  static thread_local std::int64_t unlogged_cpu_ns = 0;
   UniqueFd log(::open(LibraryFolder().PathOf("calls").c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   if (!log) return;
   const std::int64_t end_cpu_ns = NowNs(CLOCK_THREAD_CPUTIME_ID);

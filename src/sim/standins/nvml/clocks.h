@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <ctime>
+#include <tuple>
 
 namespace rigwatch::sim::nvml {
 
 inline std::int64_t NowNs(clockid_t clock) {
   timespec now{};
-  ::clock_gettime(clock, &now);
+  std::ignore = ::clock_gettime(clock, &now);
   return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
 }
 

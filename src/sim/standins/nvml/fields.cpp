@@ -21,6 +21,7 @@ struct Field {
 
 constexpr unsigned kAllLinks = 0xFFFFFFFF;
 constexpr unsigned kLinkCountField = 91;
+constexpr unsigned kMeanPowerField = 185;
 constexpr unsigned kPcieTxField = 197;
 constexpr unsigned kPcieRxField = 198;
 
@@ -49,7 +50,7 @@ constexpr auto kFields = std::to_array<Field>({
     {144, "remapped_rows_pending", kTypeUnsigned},
     {145, "remapped_rows_failed", kTypeUnsigned},
     {165, "active", kTypeUnsigned, Scope::kLink},
-    {185, "power_draw_mw", kTypeUnsigned, Scope::kGpuOrModule},
+    {kMeanPowerField, "power_draw_mw", kTypeUnsigned, Scope::kGpuOrModule},
     {186, "power_instant_mw", kTypeUnsigned, Scope::kGpuOrModule},
     {190, "enforced_power_limit_mw", kTypeUnsigned, Scope::kGpuOrModule},
     {kPcieTxField, "pcie_tx_bytes", kTypeUnsigned},
@@ -83,6 +84,9 @@ Return ReadField(const Folder& gpu, const Field& field, unsigned scope, std::uin
   }
   if (field.scope == Scope::kLink || field.scope == Scope::kLinkOrSum)
     return ReadLinks(gpu, field, scope, value);
+  if (field.id == kMeanPowerField && scope == 0 && gpu.Has("power_average_mw")) {
+    return gpu.Read("power_average_mw", &value);
+  }
   if (field.scope == Scope::kNothing || scope == 0) return gpu.Read(field.file, &value);
   return scope == 1 ? gpu.Child("module").Read(field.file, &value) : kInvalidArgument;
 }

@@ -57,7 +57,7 @@ class Folder {
   template <typename Out>
   Out ReadOr(std::string_view name, Out fallback) const {
     Out value{};
-    return Read(name, &value) == kSuccess ? value : fallback;
+    return Read(name, &value) == kSuccess ? std::move(value) : std::move(fallback);
   }
 
  private:
