@@ -20,3 +20,6 @@ target_link_libraries(rigwatch PRIVATE rigwatch_apps)
 if(NOT RIGWATCH_SANITIZE)
   target_link_options(rigwatch PRIVATE -static-libstdc++ -static-libgcc)
 endif()
+
+add_subdirectory(sim/standins/amdsmi)
+add_subdirectory(sim/standins/level_zero)
