@@ -21,4 +21,6 @@ foreach(folder base model net wire sources metrics sampler push heads apps)
   endif()
 endforeach()
 
+add_dependencies(sources_test standin-amdsmi standin-level-zero)
+
 add_subdirectory(e2e)
