@@ -33,6 +33,9 @@ class Process:
     def rss_kib(self) -> int:
         return _field(Path(f"/proc/{self.pid}/smaps_rollup"), "Rss")
 
+    def pss_kib(self) -> int:
+        return _field(Path(f"/proc/{self.pid}/smaps_rollup"), "Pss")
+
     def wake_ups(self) -> int:
         return sum(
             _field(status, "voluntary_ctxt_switches") + _field(status, "nonvoluntary_ctxt_switches")

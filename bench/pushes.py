@@ -85,7 +85,9 @@ class Sink(http.server.ThreadingHTTPServer):
 def mountpoints_in(body: bytes) -> set[str]:
     (group,) = ExportMetricsServiceRequest.FromString(body).resource_metrics
     points = [point for metric in group.scope_metrics[0].metrics for point in metric.sum.data_points]
-    return {a.value.string_value for point in points for a in point.attributes if a.key.endswith(".mountpoint")}
+    return {
+        a.value.string_value for point in points for a in point.attributes if a.key.endswith(".mountpoint")
+    }
 
 
 @contextlib.contextmanager
@@ -126,7 +128,12 @@ def each_second(report: Report, rounds: int) -> None:
                 time.sleep(0.2)  # so that they take turns
         time.sleep(2)
         body = sink.bodies["agent-none"][-1]
-        floor = [str(BUILD / "bench/scrape-floor"), str(sink.server_port), str(len(body)), *mountpoints_in(body)]
+        floor = [
+            str(BUILD / "bench/scrape-floor"),
+            str(sink.server_port),
+            str(len(body)),
+            *mountpoints_in(body),
+        ]
         senders["floor"] = stack.enter_context(running(floor))
         time.sleep(8)
 
@@ -144,12 +151,13 @@ def each_second(report: Report, rounds: int) -> None:
     # The Collector's name for the last is older than the conventions'.
     if missing := theirs.keys() - ours.keys() - {"system.network.dropped"}:
         raise RuntimeError(f"the Collector does work that rigwatch does not: {sorted(missing)}")
-    report.heading(
-        f"Pushing each second by http/protobuf ({sum(ours.values())} points; the Collector {sum(theirs.values())})"
-    )
+    report.heading(f"Pushing each second ({sum(ours.values())} points; the Collector {sum(theirs.values())})")
     for compression in ("none", "gzip"):
         pair = f"agent-{compression}", f"collector-{compression}"
         report.fraction(f"CPU per push, compression {compression}", costs[pair[0]], costs[pair[1]], "us", 10)
         report.fraction("  resident memory", rss_kib[pair[0]], rss_kib[pair[1]], "KiB", 8)
     floor_us, collector_us = statistics.median(costs["floor"]), statistics.median(costs["collector-none"])
-    report.line("the floor, no compression", f"{floor_us:,.0f} of {collector_us:,.0f} us = 1/{collector_us / floor_us:.1f}")
+    report.line(
+        "the floor, no compression",
+        f"{floor_us:,.0f} of {collector_us:,.0f} us = 1/{collector_us / floor_us:.1f}",
+    )

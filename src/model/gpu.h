@@ -148,6 +148,9 @@ struct Gpu {
   bool is_answering = false;
   std::int64_t observed_unix_ns = 0;  // of the readings; 0 if there are none
 
+  // For a GPU that has no energy counter: its power, summed over the times between reads.
+  Real estimated_energy_joules;
+
   bool counts_xids = false;
   std::vector<XidCount> xids;
   std::uint64_t discarded_readings = 0;

@@ -242,7 +242,9 @@ def test_a_bad_receiver_holds_up_no_scrape_and_no_exit(push, protocol, misbehavi
         wait_until(lambda: otlp.counted(agent, "requests_total") >= 3, "more attempts")
         assert otlp.counted(agent, "accepted_total") == 0
         if misbehaviour == "silent":
-            assert otlp.counted(agent, "requests_total", "logs") == 0, "the scrapes came after the call, not during it"
+            assert otlp.counted(agent, "requests_total", "logs") == 0, (
+                "the scrapes came after the call, not during it"
+            )
         if PRESET == "release":  # sanitizers keep freed memory
             assert psutil.Process(agent.pid).memory_info().rss < early_bytes + (12 << 20)
         agent.stop()

@@ -155,7 +155,11 @@ def test_a_secret_that_the_receiver_quotes_stays_out_of_the_log(receive, push):
         f"bad\n{received.path} {received.headers}".encode(),
     )
     endpoint = receiver.url.replace("//", f"//user:{SECRET}1@") + f"?key={SECRET}2"
-    agent = push(prefixed(ENDPOINT=endpoint, HEADERS=f"x-tenant=acme,x-key=Bearer%20acme_{SECRET}3"), "--log-level", "debug")
+    agent = push(
+        prefixed(ENDPOINT=endpoint, HEADERS=f"x-tenant=acme,x-key=Bearer%20acme_{SECRET}3"),
+        "--log-level",
+        "debug",
+    )
     credentials = base64.b64encode(f"user:{SECRET}1".encode()).decode()
     assert receiver.wait_for(2)[0].headers["authorization"] == f"Basic {credentials}"
     assert "HTTP 401: bad\\x0a/v1/metrics?key=***" in agent.log()

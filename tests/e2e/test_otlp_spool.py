@@ -155,7 +155,11 @@ def test_the_part_of_a_split_request_that_was_taken_is_not_sent_again(receive, p
     receiver = receive()
     receiver.script = [None, None]
     receiver.answer = lambda received: (503, {}, b"")
-    variables = {**receiver.variables, "RIGWATCH_OTLP_MAX_REQUEST_KIB": "4", "OTEL_METRIC_EXPORT_INTERVAL": "60000"}
+    variables = {
+        **receiver.variables,
+        "RIGWATCH_OTLP_MAX_REQUEST_KIB": "4",
+        "OTEL_METRIC_EXPORT_INTERVAL": "60000",
+    }
     agent = push(variables, "--spool", spool)
     receiver.wait_for(3)
     waiting = otlp.counted(agent, "waiting")

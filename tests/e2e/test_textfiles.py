@@ -41,8 +41,28 @@ def test_files_are_passed_on_and_followed_as_they_change(serve, tmp_path):
 
 @pytest.mark.parametrize(
     "contents",
-    ["bad{ 1\n", "bad 12", "bad 1 1700000000\n", "node_load1 99\n", "backup_seconds_count 9\n", None, "# a\rbad 1\r", '# TYPE bad histogram\nbad_bucket{le="x"} 1\n', "bad 1\n" + "".join(f"m{i} 1\n" for i in range(10_001))],
-    ids=["syntax", "cut off", "timestamp", "the agent's name", "another file's name", "pipe", "CR", "bound", "too many"],
+    [
+        "bad{ 1\n",
+        "bad 12",
+        "bad 1 1700000000\n",
+        "node_load1 99\n",
+        "backup_seconds_count 9\n",
+        None,
+        "# a\rbad 1\r",
+        '# TYPE bad histogram\nbad_bucket{le="x"} 1\n',
+        "bad 1\n" + "".join(f"m{i} 1\n" for i in range(10_001)),
+    ],
+    ids=[
+        "syntax",
+        "cut off",
+        "timestamp",
+        "the agent's name",
+        "another file's name",
+        "pipe",
+        "CR",
+        "bound",
+        "too many",
+    ],
 )
 def test_a_bad_file_is_flagged_and_costs_no_other(tmp_path, contents):
     write_tree(tmp_path, {"a.prom": BACKUP})

@@ -10,7 +10,8 @@ from harness.prometheus import Prometheus, scrape_job
 
 TREE = {
     "proc/stat": "cpu0 150 1 50 800 2 3 4 5 0 0\nintr 1\nbtime 1700000000\n",
-    "proc/meminfo": "MemTotal: 1000 kB\nMemFree: 200 kB\nMemAvailable: 667 kB\nSwapTotal: 9 kB\nSwapFree: 4 kB\n",
+    "proc/meminfo": "MemTotal: 1000 kB\nMemFree: 200 kB\nMemAvailable: 667 kB\n"
+    "SwapTotal: 9 kB\nSwapFree: 4 kB\n",
     "proc/loadavg": "0.47 2.25 1.00 1/100 4242\n",
     "proc/pressure/io": "some avg10=0 total=1234567\nfull avg10=0 total=7\n",
     "proc/diskstats": "8 0 sda 10 1 200 30 40 2 800 50 0 60 80\n",

@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 #include "base/utf8.h"
+#include "model/gpu_rules.h"
 #include "sources/exposition_parser.h"
 #include "support/property.h"
 #include "wire/prometheus_text.h"
@@ -67,6 +68,39 @@ void AddDevices(Snapshot& snapshot, const std::string& name) {
   snapshot.status(SourceId::kDisk) = {.state = SourceState::kFailed, .reason = name, .dropped_items = 1};
 }
 
+// Of each vendor, with one partition.
+void AddGpus(Snapshot& snapshot, const std::string& name) {
+  GpuReadings whole;
+  for (const GpuField& field : kGpuFields) whole.*field.member = 1;
+  whole.throttles.fill({true, 1});
+  GpuReadings part{.busy_ratio = 1,
+                   .graphics_engine_ratio = 1,
+                   .sm_active_ratio = 1,
+                   .sm_occupancy_ratio = 1,
+                   .fp16_pipe_ratio = 1,
+                   .dram_bandwidth_ratio = 1,
+                   .memory_total_bytes = 2,
+                   .memory_used_bytes = 1,
+                   .memory_free_bytes = 1,
+                   .memory_reserved_bytes = 0};
+  Gpus gpus = snapshot.gpus ? *snapshot.gpus : Gpus();
+  for (const GpuVendor vendor : kGpuVendors) {
+    whole.pcie_bytes_are_estimated = vendor == GpuVendor::kAmd;
+    gpus.devices.push_back(
+        {.vendor = vendor,
+         .pci_address = name,
+         .index = static_cast<std::uint32_t>(gpus.devices.size()),
+         .report = {.id = name, .name = name, .readings = whole, .partitions = {{name, name, name, 1, part}}},
+         .health = GpuHealth::kDegraded,
+         .health_reason = "hot",
+         .is_answering = true,
+         .estimated_energy_joules = 1,
+         .counts_xids = true,
+         .xids = {{79, 1, 1}}});
+  }
+  snapshot.gpus = std::make_shared<Gpus>(gpus);
+}
+
 // A machine that has every reading, and one device of each kind for each of `names`.
 Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
   Snapshot snapshot{.sources = SourceSet::All()};
@@ -88,7 +122,10 @@ Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
   snapshot.agent.refused_requests = {{"too_slow", 1}};
   snapshot.agent.deliveries = {{"logs", "receiver", {{"retry", 1}}, {{"corrupt", 2}}, 3, 4, 5, 6}};
   AddTextfile(snapshot, "");
-  for (const std::string& name : names) AddDevices(snapshot, name);
+  for (const std::string& name : names) {
+    AddDevices(snapshot, name);
+    AddGpus(snapshot, name);
+  }
   return snapshot;
 }
 

@@ -78,7 +78,8 @@ BOOST_DESCRIBE_STRUCT(GpuReport, (),
 BOOST_DESCRIBE_STRUCT(XidCount, (), (code, count, latest_unix_ns))
 BOOST_DESCRIBE_STRUCT(Gpu, (),
                       (vendor, pci_address, index, health, health_reason, is_suspended, is_answering,
-                       observed_unix_ns, counts_xids, xids, discarded_readings, report))
+                       observed_unix_ns, estimated_energy_joules, counts_xids, xids, discarded_readings,
+                       report))
 BOOST_DESCRIBE_STRUCT(CoreUtilization, (), (number, busy_ratio))
 BOOST_DESCRIBE_STRUCT(Utilization, (), (interval_seconds, machine_busy_ratio, agent_busy_ratio, cores))
 

@@ -55,6 +55,13 @@ class GpuSection final : public Section {
       const LabelSet device = Identify(gpu, nullptr);
       FillStatus(gpu, device, snapshot.agent.started_unix_ns);
       FillReadings(gpu, gpu.report.readings, device);
+      const GpuReadings& readings = gpu.report.readings;
+      // An MI300 has no sensor at the edge of the die.
+      if (!readings.die_celsius && readings.hotspot_celsius)
+        temperature_.Add({device, Intern({{kHwLocation, "die"}})}, readings.hotspot_celsius);
+      if (gpu.estimated_energy_joules)
+        energy_.Add({device, Intern({{kEstimated, "true"}})}, gpu.estimated_energy_joules,
+                    snapshot.agent.started_unix_ns);
       FillTraffic(gpu, device);
       FillErrors(gpu, device);
       for (const GpuPartition& partition : gpu.report.partitions)
@@ -207,6 +214,7 @@ class GpuSection final : public Section {
                               "Share of cycles in which a pipe was active.", {kPipe});
   Family& temperature_ = Share(kHwTemperature, {kVendor, kIndex, kGpuAddress});
   Family& speed_ = OfGpu(kGauge, "hw.gpu.speed", "Hz", "A GPU's clock.", {kClockDomain});
+  Family& energy_ = OfGpu(kCounter, "hw.energy", "J", "Energy that a GPU has used.", {kEstimated});
   Family& io_ = OfGpu(kCounter, "hw.gpu.io", "By", "Bytes over PCIe.", {kDirection, kEstimated});
   Family& link_io_ =
       OfGpu(kCounter, "hw.gpu.interconnect.io", "By", "Bytes over NVLink or XGMI.", {kDirection, kLinkType});
@@ -259,7 +267,7 @@ class GpuSection final : public Section {
        OfGpu(kGauge, "hw.fan.speed_ratio", "1", "Speed of a GPU's fan, as a share of its highest.")},
       {&R::power_watts, OfGpu(kGauge, "hw.power", "W", "Power that a GPU draws.")},
       {&R::power_limit_watts, OfGpu(kGauge, "hw.power.limit", "W", "The power limit in force.")},
-      {&R::energy_joules, OfGpu(kCounter, "hw.energy", "J", "Energy that a GPU has used.")},
+      {&R::energy_joules, energy_},
       {&R::graphics_clock_hertz, speed_, kClockDomain, "graphics"},
       {&R::sm_clock_hertz, speed_, kClockDomain, "sm"},
       {&R::memory_clock_hertz, speed_, kClockDomain, "memory"},

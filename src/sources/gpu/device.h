@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "model/snapshot.h"
 #include "sources/gpu/tracker.h"
 #include "sources/gpu/vendor_process.h"
 #include "sources/off_loop.h"

@@ -15,6 +15,7 @@ GpuTracker::GpuTracker(Machine& machine, const PciGpu& pci, std::uint32_t index)
 }
 
 void GpuTracker::Answered(GpuReport report, std::int64_t unix_ns) {
+  const Real last_watts = gpu_.report.readings.power_watts;
   // A name that one interface gave must not come and go with that interface.
   Late();
   gpu_.report.mig_is_enabled = false;
@@ -24,6 +25,7 @@ void GpuTracker::Answered(GpuReport report, std::int64_t unix_ns) {
   gpu_.is_answering = true;
   gpu_.observed_unix_ns = unix_ns;
   NoteResets(gpu_.report.readings);
+  EstimateEnergy(last_watts);
   last_answer_unix_ns_ = unix_ns;
   const std::string degradation = DegradationOf(gpu_.report.readings);
   SetHealth(degradation.empty() ? GpuHealth::kOk : GpuHealth::kDegraded, degradation, unix_ns);
@@ -42,6 +44,7 @@ void GpuTracker::NotAnswering(std::optional<GpuHealth> health, std::string reaso
 void GpuTracker::Late() {
   gpu_.report.readings = {};
   gpu_.report.partitions.clear();
+  gpu_.estimated_energy_joules.reset();
   gpu_.is_answering = false;
   gpu_.is_suspended = false;
   gpu_.observed_unix_ns = 0;
@@ -68,6 +71,16 @@ void GpuTracker::NoteResets(const GpuReadings& readings) {
     gpu_.counting_since_unix_ns.resize(kGpuFields.size());
     gpu_.counting_since_unix_ns[i] = last_answer_unix_ns_;
   }
+}
+
+// Time in which the power is unknown adds nothing.
+void GpuTracker::EstimateEnergy(const Real& last_watts) {
+  const MonotonicTime now = Now();
+  const double seconds = Seconds(now - std::exchange(last_answer_at_, now));
+  const Real& watts = gpu_.report.readings.power_watts;
+  if (!watts || last_counters_.energy_joules) return;
+  if (last_watts) summed_joules_ += (*last_watts + *watts) / 2 * seconds;
+  if (summed_joules_ > 0) gpu_.estimated_energy_joules = summed_joules_;
 }
 
 void GpuTracker::CountXid(XidWitness witness, const XidEvent& xid, bool is_news) {

@@ -36,11 +36,14 @@ class GpuTracker {
  private:
   void SetHealth(std::optional<GpuHealth> health, std::string reason, std::int64_t unix_ns);
   void NoteResets(const GpuReadings& readings);
+  void EstimateEnergy(const Real& last_watts);
 
   Machine& machine_;
   Gpu gpu_;
   GpuReadings last_counters_;
   std::int64_t last_answer_unix_ns_ = 0;
+  MonotonicTime last_answer_at_;
+  double summed_joules_ = 0;
   std::map<std::uint32_t, std::array<std::uint64_t, 2>> xids_by_witness_;
 };
 
