@@ -60,7 +60,7 @@ class StateFolder {
 template <typename Field, typename Value>
 void Put(void* output, std::size_t offset, Value value) {
   const auto field = static_cast<Field>(value);
-  std::memcpy(static_cast<char*>(output) + offset, &field, sizeof field);
+  std::memcpy(static_cast<char*>(output) + offset, static_cast<const void*>(&field), sizeof field);
 }
 
 inline void PutText(void* output, std::size_t offset, std::size_t capacity, const std::string& text) {

@@ -31,7 +31,7 @@ class StandInLibrary : public testing::Test {
     Put("gpu0/", {{"pci_address", "0000:03:00.0"}});
     Put("gpu1/", {{"pci_address", kAddress}});
   }
-  ~StandInLibrary() override {
+  void TearDown() override {
     ::unsetenv("RIGWATCH_SIM_NODE");
     ::unsetenv("ZES_ENABLE_SYSMAN");
   }
