@@ -18,7 +18,9 @@ target_compile_options(rigwatch_apps PRIVATE $<$<CONFIG:Release>:-Os>)
 add_executable(rigwatch apps/rigwatch/main.cpp)
 target_link_libraries(rigwatch PRIVATE rigwatch_apps)
 if(NOT RIGWATCH_SANITIZE)
-  target_link_options(rigwatch PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(rigwatch PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,pack-relative-relocs)
+  # Unused parts of libstdc++ name libm, which would cost 300 KiB of resident memory as a shared object.
+  target_link_libraries(rigwatch PRIVATE -l:libstdc++.a -l:libm.a)
 endif()
 
 add_subdirectory(sim/standins/amdsmi)

@@ -8,7 +8,7 @@ namespace rigwatch {
 
 MonotonicTime Now() {
   timespec time{};
-  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  (void)::clock_gettime(CLOCK_BOOTTIME, &time);  // Fails only for a bad clock or address.
   return MonotonicTime(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec));
 }
 

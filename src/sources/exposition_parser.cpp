@@ -88,7 +88,9 @@ class Parser {
  public:
   Result<> ParseLine(std::string_view line) {
     if (!IsValidUtf8(line)) return Error{"not UTF-8"};
-    if (line.find('\r') != std::string_view::npos) return Error{"lines must end in LF or CRLF, not CR alone"};
+    // A comment would swallow the rest of such a file without a word.
+    if (line.starts_with('#') && line.find('\r') != std::string_view::npos)
+      return Error{"lines must end in LF or CRLF, not CR alone"};
     if (index_.size() > kLimitTextFamilies || ++lines_ > kLimitTextSamples + (2 * kLimitTextFamilies)) {
       return Error{
           Format("past the limit of {} metrics or {} series", kLimitTextFamilies, kLimitTextSamples)};

@@ -54,12 +54,15 @@ CONSTANTS = {
     **table(
         "NVML_FI_DEV_",
         """CorrectedEcc=ECC_SBE_VOL_TOTAL UncorrectedEcc=ECC_DBE_VOL_TOTAL MemoryCelsius=MEMORY_TEMP
-        LinkFlitCrcErrors=NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL LinkDataCrcErrors=NVLINK_CRC_DATA_ERROR_COUNT_TOTAL
-        LinkReplayErrors=NVLINK_REPLAY_ERROR_COUNT_TOTAL LinkRecoveryErrors=NVLINK_RECOVERY_ERROR_COUNT_TOTAL
+        LinkFlitCrcErrors=NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL
+        LinkDataCrcErrors=NVLINK_CRC_DATA_ERROR_COUNT_TOTAL
+        LinkReplayErrors=NVLINK_REPLAY_ERROR_COUNT_TOTAL
+        LinkRecoveryErrors=NVLINK_RECOVERY_ERROR_COUNT_TOTAL
         PowerCapNs=PERF_POLICY_POWER SyncBoostNs=PERF_POLICY_SYNC_BOOST PcieReplays=PCIE_REPLAY_COUNTER
         EnergyMillijoules=TOTAL_ENERGY_CONSUMPTION LinkTransmittedKib=NVLINK_THROUGHPUT_DATA_TX
         LinkReceivedKib=NVLINK_THROUGHPUT_DATA_RX RowsRemappedCorrected=REMAPPED_COR
-        RowsRemappedUncorrected=REMAPPED_UNC RemappingPending=REMAPPED_PENDING RemappingFailed=REMAPPED_FAILURE
+        RowsRemappedUncorrected=REMAPPED_UNC RemappingPending=REMAPPED_PENDING
+        RemappingFailed=REMAPPED_FAILURE
         MeanPowerMilliwatts=POWER_AVERAGE PowerLimitMilliwatts=POWER_CURRENT_LIMIT
         PcieTransmittedBytes=PCIE_COUNT_TX_BYTES PcieReceivedBytes=PCIE_COUNT_RX_BYTES
         SoftwareThermalNs=CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN
@@ -70,7 +73,8 @@ CONSTANTS = {
         "NVML_GPM_METRIC_",
         """GraphicsPercent=GRAPHICS_UTIL SmPercent=SM_UTIL OccupancyPercent=SM_OCCUPANCY
         TensorPercent=ANY_TENSOR_UTIL DramPercent=DRAM_BW_UTIL Fp64Percent=FP64_UTIL Fp32Percent=FP32_UTIL
-        Fp16Percent=FP16_UTIL PcieTransmitMibPerSecond=PCIE_TX_PER_SEC PcieReceiveMibPerSecond=PCIE_RX_PER_SEC""",
+        Fp16Percent=FP16_UTIL PcieTransmitMibPerSecond=PCIE_TX_PER_SEC
+        PcieReceiveMibPerSecond=PCIE_RX_PER_SEC""",
     ),
 }
 STRUCTS = {

@@ -172,7 +172,9 @@ TEST(Vocabularies, OtelNamesAndKeysStayDistinctUnderEachStrategy) {
   for (std::size_t i = 0; i < wire::kTranslationNames.size(); ++i) {
     const auto translation = static_cast<wire::Translation>(i);
     std::set<std::string> names;
+    std::set<const wire::Family*> seen;
     for (const auto& [family, source] : vocabulary.catalogue()) {
+      if (!seen.insert(family).second) continue;  // Listed once for each source that feeds it.
       const auto name = TranslateMetricName(family->name(), family->unit(), family->kind(), translation);
       ASSERT_TRUE(name) << family->name();
       // A scraper that wants classic names has them escaped as well.
