@@ -27,6 +27,11 @@ std::uint64_t DiscardImpossible(GpuReadings& readings) {
   return discarded;
 }
 
+bool HasAnyReading(const GpuReadings& readings) {
+  return std::ranges::any_of(kGpuFields,
+                             [&](const GpuField& field) { return (readings.*field.member).has_value(); });
+}
+
 void FillGaps(GpuReport& report, const GpuReport& other) {
   for (const auto text :
        {&GpuReport::id, &GpuReport::name, &GpuReport::serial_number, &GpuReport::driver_version,

@@ -79,6 +79,8 @@ inline constexpr std::array kGpuFields = {
 // Empties each reading that cannot be true, and returns how many there were. Clamping would invent a value.
 std::uint64_t DiscardImpossible(GpuReadings& readings);
 
+bool HasAnyReading(const GpuReadings& readings);
+
 // Gives `report` whatever it lacks and `other` has.
 void FillGaps(GpuReport& report, const GpuReport& other);
 

@@ -100,5 +100,11 @@ def test_what_node_exporter_loses_is_kept(hosts):
 @pytest.mark.parametrize("name", [*TREES, "desktop-4.2-processes", "desktop-5.5-processes"])
 def test_no_source_fails_and_no_series_is_dropped(hosts, name):
     series = dump("--root", hosts / name)
-    assert series.label_values("rigwatch_source_status", "rigwatch_source_state") <= {"ok", "absent"}
+    failed = {
+        labels["rigwatch_source"]
+        for labels, _ in series.select("rigwatch_source_status")
+        if labels["rigwatch_source_state"] not in ("ok", "absent")
+    }
+    # That capture has GPUs on its bus, and no driver for them.
+    assert failed == ({"gpu"} if name == "xeon-nvidia-pci" else set())
     assert series.one("rigwatch_series_dropped") == 0

@@ -118,28 +118,94 @@ def test_a_lost_gpu_keeps_its_name_and_a_status(watch, node, how, reason):
     assert (series.one("rigwatch_gpu_known"), series.one("rigwatch_gpu_answering")) == (2, 1)
 
 
-def test_a_gpu_on_the_bus_that_the_driver_does_not_list_has_failed_unless_it_is_withheld(watch, node):
+@pytest.mark.parametrize("hides_folder", [False, True])
+def test_a_gpu_that_the_driver_does_not_list_has_failed_unless_it_is_withheld(watch, node, hides_folder):
     unlisted = node.gpus[1]
     unlisted.folder.rename(node.root / "removed")
     agent = watch(until_answering=False)
     assert "its driver does not list it" in health(scrape_when(agent, unlisted, "failed"), unlisted)[1]
+    # Either the device file is missing, or the runtime hides the GPU's whole folder.
+    shown = node.gpus[0] if hides_folder else unlisted
     write_tree(
         node.root,
-        {f"proc/driver/nvidia/gpus/{unlisted.address}/information": "Model: x\nDevice Minor: \t 1\n"},
+        {f"proc/driver/nvidia/gpus/{shown.address}/information": "Model: x\nDevice Minor: \t 1\n"},
     )
-    assert health(agent.scrape(), unlisted) == (None, "it was not given to this container")
+    series = agent.scrape()
+    assert series.label_values("rigwatch_gpu_info", "gpu_pci_address") == {node.gpus[0].address}
+    assert (series.one("rigwatch_gpu_known"), series.source("gpu")[0]) == (1, "ok")
 
 
-def test_a_crash_in_the_library_is_survived(watch, node):
+@pytest.mark.parametrize(("code", "state"), [(999, "failed"), (10, "failed"), (14, "failed"), (4, None)])
+def test_a_gpu_on_which_every_call_fails_is_not_ok(watch, node, code, state):
     agent = watch()
-    node.gpus[0].fault(CRASH, "nvmlDeviceGetClockInfo")
+    node.gpus[0].fault(code)
+    series = agent.scrape()
+    assert (health(series, node.gpus[0])[0], series.one("rigwatch_gpu_answering")) == (state, 1)
+
+
+def test_a_gpu_that_the_driver_wants_reset_has_failed(watch, node):
+    agent = watch()
+    node.gpus[0].set(recovery_action=1)
+    state, reason = health(agent.scrape(), node.gpus[0])
+    assert (state, "recovery action" in reason) == ("failed", True)
+
+
+def test_a_fault_outlasts_a_missing_reading_and_sleep(watch, node):
+    degraded, lost = node.gpus
+    for gpu in node.gpus:
+        gpu.set_runtime_power("active")
+    degraded.set(ecc_uncorrected_volatile=3)
+    agent = watch()
+    degraded.set(ecc_uncorrected_volatile=None)
+    lost.lose()
+    for suspended in (0, 1):
+        series = agent.scrape()
+        assert [health(series, gpu)[0] for gpu in node.gpus] == ["degraded", "failed"]
+        assert series.total("rigwatch_gpu_suspended") == suspended
+        for gpu in node.gpus:
+            gpu.set_runtime_power("suspended")
+
+
+def test_a_gpu_that_always_answers_too_late_has_failed(watch, node):
+    late = node.gpus[0]
+    agent = watch()
+    late.fault(HANG)
+    agent.scrape()
+    late.clear_faults()
+    time.sleep(5)
+    late.fault(HANG)
+    assert health(agent.scrape(), late)[0] == "failed"
+
+
+def test_marks_for_no_value_are_discarded_before_they_are_scaled(watch, node):
+    gpu = node.gpus[0]
+    agent = watch()
+    gpu.set(total_energy_mj=2**64 - 1, remapped_rows_correctable=2**32 - 1)
+    series = agent.scrape()
+    assert series.select("hw_energy_joules_total", hw_id=gpu.uuid) == []
+    assert series.one("rigwatch_gpu_discarded_total", hw_id=gpu.uuid) == 2
+
+
+def test_a_gpu_that_crashes_the_library_is_found_and_costs_only_itself(watch, node):
+    lost = node.add_gpu()
+    culprit, healthy, _ = node.gpus
+    agent = watch()
+    lost.lose()
+    scrape_when(agent, lost, "failed")
+    culprit.fault(CRASH, "nvmlDeviceGetClockInfo")
     series = wait_until(
         lambda: "crashed" in (found := agent.scrape()).source("gpu")[1] and found, "the crash"
     )
-    assert health(series, node.gpus[0])[0] is None
-    assert node.gpus[0].address not in answering(series)
-    node.gpus[0].clear_faults()
-    wait_until(lambda: len(answering(agent.scrape())) == 2, "a new child")
+    assert (health(series, culprit)[0], health(series, lost)[0]) == (None, "failed")
+    assert culprit.address not in answering(series)
+
+    series = wait_until(
+        lambda: health(found := agent.scrape(), culprit)[0] and answering(found) and found, "the culprit"
+    )
+    assert health(series, culprit) == ("failed", "reading it crashes the library")
+    assert answering(series) == {healthy.address}
+    culprit.clear_faults()
+    wait_until(lambda: len(answering(agent.scrape())) == 2, "its return")
 
 
 def test_a_driver_that_comes_late_and_is_then_upgraded_needs_no_restart(watch, node):
@@ -226,6 +292,11 @@ def test_a_suspended_gpu_is_ok_and_is_left_asleep(watch, node):
     node.gpus[1].set_runtime_power("active")
     wait_until(lambda: answering(agent.scrape()) == {node.gpus[1].address}, "the GPU that woke")
     assert 0 not in {call.gpu for call in node.calls()}
+    assert "nvmlInit_v2" not in {call.function for call in node.calls()}
+
+    node.gpus[0].set_runtime_power("active")
+    wait_until(lambda: len(answering(agent.scrape())) == 2, "both")
+    assert "nvmlInit_v2" in {call.function for call in node.calls()}
 
 
 @pytest.mark.parametrize("is_in_use", [False, True])

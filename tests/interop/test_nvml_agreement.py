@@ -35,8 +35,10 @@ CONSTANTS = {
         LibraryNotFound=LIBRARY_NOT_FOUND FunctionNotFound=FUNCTION_NOT_FOUND GpuIsLost=GPU_IS_LOST
         ResetRequired=RESET_REQUIRED OperatingSystem=OPERATING_SYSTEM VersionMismatch=LIB_RM_VERSION_MISMATCH
         NoData=NO_DATA VgpuEccNotSupported=VGPU_ECC_NOT_SUPPORTED Deprecated=DEPRECATED NotReady=NOT_READY
-        ArgumentVersionMismatch=ARGUMENT_VERSION_MISMATCH GpuNotFound=GPU_NOT_FOUND""",
+        ArgumentVersionMismatch=ARGUMENT_VERSION_MISMATCH GpuNotFound=GPU_NOT_FOUND
+        CorruptedInforom=CORRUPTED_INFOROM""",
     ),
+    **table("NVML_GPU_RECOVERY_ACTION_", "ResetGpu=GPU_RESET RebootNode=NODE_REBOOT"),
     **table("NVML_CLOCK_", "GraphicsClock=GRAPHICS SmClock=SM MemoryClock=MEM"),
     **table("NVML_MEMORY_ERROR_TYPE_", "Corrected=CORRECTED Uncorrected=UNCORRECTED"),
     **table("NVML_PCIE_UTIL_", "Transmit=TX_BYTES Receive=RX_BYTES"),
@@ -62,7 +64,7 @@ CONSTANTS = {
         EnergyMillijoules=TOTAL_ENERGY_CONSUMPTION LinkTransmittedKib=NVLINK_THROUGHPUT_DATA_TX
         LinkReceivedKib=NVLINK_THROUGHPUT_DATA_RX RowsRemappedCorrected=REMAPPED_COR
         RowsRemappedUncorrected=REMAPPED_UNC RemappingPending=REMAPPED_PENDING
-        RemappingFailed=REMAPPED_FAILURE
+        RemappingFailed=REMAPPED_FAILURE RecoveryAction=GET_GPU_RECOVERY_ACTION
         MeanPowerMilliwatts=POWER_AVERAGE PowerLimitMilliwatts=POWER_CURRENT_LIMIT
         PcieTransmittedBytes=PCIE_COUNT_TX_BYTES PcieReceivedBytes=PCIE_COUNT_RX_BYTES
         SoftwareThermalNs=CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN

@@ -16,11 +16,24 @@ constexpr Duration kHangTime = std::chrono::seconds(5);
 constexpr Duration kLongestStartTime = std::chrono::seconds(60);
 // Longer than any driver's autosuspend delay, and shorter than kMaxReadingAge.
 constexpr Duration kRestTime = std::chrono::seconds(30);
+// A GPU that stayed awake through a rest has another reason to, and resting only makes its readings old.
+constexpr Duration kPauseAfterVainRest = std::chrono::minutes(5);
+
+bool IsIdle(const GpuReadings& readings) {
+  constexpr double kIdleRatio = 0.01;
+  constexpr double kMostUnownedBytes = 1 << 30;
+  const bool is_held = readings.processes ? *readings.processes > 0
+                                          : readings.memory_used_bytes.value_or(0) > kMostUnownedBytes;
+  // A GPU with no figure at all for its use has to be given the chance, too.
+  return !is_held && readings.busy_ratio.value_or(0) < kIdleRatio;
+}
 
 // A container sees every GPU in sysfs, but has the device files only of those that it was given.
 bool IsWithheldFromUs(const Machine& machine, const PciGpu& gpu) {
-  const auto information =
-      ReadAttribute(machine.Path("/proc/driver/nvidia/gpus/" + gpu.address + "/information"));
+  const std::string folders = machine.Path("/proc/driver/nvidia/gpus/");
+  // NVIDIA's container runtime hides the folders of the others.
+  if (PathExists(folders) && !PathExists(folders + gpu.address)) return true;
+  const auto information = ReadAttribute(folders + gpu.address + "/information");
   const std::string devices = machine.is_live() ? "/dev" : machine.Path("/dev");
   for (const std::string& line : SplitList(information ? *information : "", '\n')) {
     std::string_view value = line;
@@ -43,7 +56,10 @@ bool GpuDevice::Rediscover(const PciGpu* pci) {
   const bool has_changed = is_on_bus_ != (pci != nullptr) || (pci != nullptr && pci->driver != pci_.driver);
   is_on_bus_ = pci != nullptr;
   if (is_on_bus_) pci_ = *pci;
-  if (has_changed) sysfs_reader_.reset();
+  if (has_changed) {
+    sysfs_reader_.reset();
+    is_lost_ = false;
+  }
   can_sleep_ = is_on_bus_ && CanSleep(pci_, machine_.Path(""));
   return has_changed;
 }
@@ -55,10 +71,15 @@ void GpuDevice::Start(MonotonicTime now, OffLoop& off_loop) {
     plan_ = Plan::kNoDriver;
   } else if (can_sleep_ && IsSuspended(pci_)) {
     plan_ = Plan::kSuspended;
-    rest_until_ = {};
+    rest_until_.reset();
+    no_rest_before_ = {};
+  } else if (rest_until_ && now < *rest_until_) {
+    plan_ = Plan::kResting;
   } else {
-    plan_ = now < rest_until_ ? Plan::kResting : Plan::kRead;
+    plan_ = Plan::kRead;
+    if (std::exchange(rest_until_, std::nullopt)) no_rest_before_ = now + kPauseAfterVainRest;
   }
+  if (plan_ != Plan::kRead) missed_since_.reset();
   if (plan_ != Plan::kRead || pci_.vendor == GpuVendor::kNvidia || !sysfs_call_.IsDue(now)) return;
 
   const bool is_new = !sysfs_reader_;
@@ -83,6 +104,8 @@ void GpuDevice::Conclude(const VendorRound* round, bool library_is_in_reach, con
     tracker_.NotAnswering(
         std::nullopt, Format("its driver is {}", pci_.driver.empty() ? "not loaded" : pci_.driver), unix_ns);
     report.Note(Describe(tracker_.gpu().health_reason));
+  } else if (plan_ == Plan::kSuspended && is_lost_) {
+    report.Problem({Describe(tracker_.gpu().health_reason)});
   } else if (plan_ == Plan::kSuspended) {
     tracker_.Suspended(unix_ns);
     report.GaveReadings();
@@ -103,6 +126,7 @@ void GpuDevice::ConcludeFromLibrary(const VendorRound* round, const Snapshot& sn
   const MonotonicTime now = snapshot.observed_at;
   if (const VendorAnswer* const answer = AnswerIn(round, pci_.address)) {
     tracker_.WatchXids();
+    is_lost_ = answer->failure && answer->failure->system_code == ENODEV;
     if (answer->failure) {
       Refuse(*answer->failure, snapshot, report);
       return;
@@ -116,6 +140,10 @@ void GpuDevice::ConcludeFromLibrary(const VendorRound* round, const Snapshot& sn
   } else if (round != nullptr && round->library_failure) {
     // The library's own absence, or its crash, says nothing of the GPU. A driver that is unusable does.
     const Error& failure = *round->library_failure;
+    if (failure.system_code == ECHILD && tracker_.gpu().health.value_or(GpuHealth::kOk) != GpuHealth::kOk) {
+      tracker_.Late();  // Nor does a crash clear a fault.
+      return;
+    }
     const bool is_ours =
         failure.system_code == ENOENT || failure.system_code == EACCES || failure.system_code == ECHILD;
     tracker_.NotAnswering(is_ours ? std::nullopt : std::optional(GpuHealth::kFailed), failure.message,
@@ -157,17 +185,21 @@ void GpuDevice::ConcludeFromSysfs(const VendorRound* round, const Snapshot& snap
       FillGaps(reading, extra);
       has_rates_to_come_ |= answer->has_rates_to_come;
     }
-    Accept(std::move(reading), snapshot, report);
+    if (HasAnyReading(reading.readings) || has_rates_to_come_) {
+      Accept(std::move(reading), snapshot, report);
+    } else {
+      tracker_.NotAnswering(std::nullopt, "its driver gives no reading of it", snapshot.observed_unix_ns);
+      report.Note(Describe(tracker_.gpu().health_reason));
+    }
   }
 }
 
 void GpuDevice::Accept(GpuReport reading, const Snapshot& snapshot, Report& report) {
-  const GpuReadings& readings = reading.readings;
-  constexpr double kIdleRatio = 0.01;
-  // A GPU with no figure at all for its use has to be given the chance, too.
-  const bool is_idle = readings.processes.value_or(0) == 0 && readings.busy_ratio.value_or(0) < kIdleRatio;
+  missed_since_.reset();
+  is_withheld_ = false;
   if (has_rates_to_come_) report.WarmingUp();
-  if (can_sleep_ && is_idle && !has_rates_to_come_) {
+  if (can_sleep_ && IsIdle(reading.readings) && !has_rates_to_come_ &&
+      snapshot.observed_at >= no_rest_before_) {
     // Each read restarts its autosuspend timer, and an open handle stops that altogether.
     rest_until_ = snapshot.observed_at + kRestTime;
     plan_ = Plan::kResting;
@@ -179,10 +211,13 @@ void GpuDevice::Accept(GpuReport reading, const Snapshot& snapshot, Report& repo
 void GpuDevice::Refuse(const Error& error, const Snapshot& snapshot, Report& report) {
   const std::int64_t unix_ns = snapshot.observed_unix_ns;
   const bool is_unlisted = error.system_code == ENOENT;
+  missed_since_.reset();
+  is_withheld_ = pci_.vendor == GpuVendor::kNvidia && (is_unlisted || error.system_code == EACCES) &&
+                 IsWithheldFromUs(machine_, pci_);
   if (error.system_code == EBUSY) {
     tracker_.Suspended(unix_ns);
     report.GaveReadings();
-  } else if (is_unlisted && IsWithheldFromUs(machine_, pci_)) {
+  } else if (is_withheld_) {
     tracker_.NotAnswering(std::nullopt, "it was not given to this container", unix_ns);
     report.Note(Describe(tracker_.gpu().health_reason));
   } else if (error.system_code == EACCES) {
@@ -197,7 +232,9 @@ void GpuDevice::Refuse(const Error& error, const Snapshot& snapshot, Report& rep
 }
 
 void GpuDevice::Miss(MonotonicTime since, const Snapshot& snapshot, Report& report) {
-  if (snapshot.observed_at - since >= kHangTime) {
+  // Answers that always come too late are no answers.
+  const MonotonicTime first_miss = missed_since_.emplace(missed_since_.value_or(since));
+  if (snapshot.observed_at - first_miss >= kHangTime) {
     tracker_.NotAnswering(GpuHealth::kFailed, "its driver has stopped answering", snapshot.observed_unix_ns);
   } else {
     tracker_.Late();

@@ -27,6 +27,9 @@ class GpuDevice {
   void Conclude(const VendorRound* round, bool library_is_in_reach, const Snapshot& snapshot, Report& report);
   // Whether nothing is to be held open for it.
   bool is_left_alone() const { return plan_ != Plan::kRead; }
+  bool is_suspended() const { return plan_ == Plan::kSuspended; }
+  // Whether it belongs to another container.
+  bool is_withheld() const { return is_withheld_; }
 
   const PciGpu& pci() const { return pci_; }
   GpuTracker& tracker() { return tracker_; }
@@ -47,10 +50,14 @@ class GpuDevice {
   bool is_on_bus_ = true;
   Plan plan_ = Plan::kRead;
   GpuTracker tracker_;
+  bool is_withheld_ = false;
+  bool is_lost_ = false;
+  std::optional<MonotonicTime> missed_since_;
 
   bool can_sleep_ = false;
   bool has_rates_to_come_ = false;
-  MonotonicTime rest_until_;
+  std::optional<MonotonicTime> rest_until_;
+  MonotonicTime no_rest_before_;
 
   std::shared_ptr<GpuReader> sysfs_reader_;
   SlowCall<Result<GpuReport>> sysfs_call_{Pace::kEverySample};

@@ -49,7 +49,9 @@ class GpuSource final : public Source {
 
     auto gpus = std::make_shared<Gpus>();
     gpus->devices.reserve(devices_.size());
-    for (auto& [address, device] : devices_) gpus->devices.push_back(device.tracker().gpu());
+    for (auto& [address, device] : devices_) {
+      if (!device.is_withheld()) gpus->devices.push_back(device.tracker().gpu());
+    }
     snapshot.gpus = std::move(gpus);
   }
 
@@ -92,12 +94,16 @@ class GpuSource final : public Source {
   void AskLibrary(GpuVendor vendor, MonotonicTime now, OffLoop& off_loop) {
     Library& library = LibraryOf(vendor);
     std::vector<std::string> addresses;
+    bool has_sleepers = false;
     for (const auto& [address, device] : devices_) {
-      if (device.pci().vendor == vendor && device.wants_library()) addresses.push_back(address);
+      if (device.pci().vendor != vendor) continue;
+      if (device.wants_library()) addresses.push_back(address);
+      has_sleepers |= device.is_suspended();
     }
     library.is_asked = library.is_in_reach && !addresses.empty();
     if (!library.is_asked || !library.call.IsDue(now)) return;
     if (!library.process) library.process = std::make_shared<VendorProcess>(vendor);
+    library.process->SpareSleepers(has_sleepers);
     if (std::exchange(library.may_be_cured, false)) {
       // A library lists the GPUs that were there when it started.
       library.process->Release();

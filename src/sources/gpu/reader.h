@@ -54,7 +54,7 @@ class VendorLibrary {
 };
 
 // Each fails with ENOENT where the library is not installed.
-Result<std::unique_ptr<VendorLibrary>> LoadNvml();
+Result<std::unique_ptr<VendorLibrary>> LoadNvml(bool spares_sleepers);
 Result<std::unique_ptr<VendorLibrary>> LoadAmdSmi();
 Result<std::unique_ptr<VendorLibrary>> LoadLevelZero();
 

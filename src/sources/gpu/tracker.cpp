@@ -27,12 +27,23 @@ void GpuTracker::Answered(GpuReport report, std::int64_t unix_ns) {
   NoteResets(gpu_.report.readings);
   EstimateEnergy(last_watts);
   last_answer_unix_ns_ = unix_ns;
-  const std::string degradation = DegradationOf(gpu_.report.readings);
+  Judge(gpu_.report.readings, unix_ns);
+}
+
+void GpuTracker::Judge(const GpuReadings& readings, std::int64_t unix_ns) {
+  GpuReadings known = readings;
+  for (const auto fault :
+       {&GpuReadings::uncorrected_errors, &GpuReadings::remapping_pending, &GpuReadings::remapping_failed}) {
+    if (readings.*fault) memory_faults_.*fault = readings.*fault;
+    known.*fault = memory_faults_.*fault;
+  }
+  const std::string degradation = DegradationOf(known);
   SetHealth(degradation.empty() ? GpuHealth::kOk : GpuHealth::kDegraded, degradation, unix_ns);
 }
 
 void GpuTracker::Suspended(std::int64_t unix_ns) {
-  NotAnswering(GpuHealth::kOk, "", unix_ns);
+  Late();
+  Judge({}, unix_ns);
   gpu_.is_suspended = true;
 }
 

@@ -21,7 +21,8 @@ void Send(const VendorAnswer& answer) {
 }
 
 Result<std::unique_ptr<VendorLibrary>> Load(std::string_view vendor_name) {
-  if (vendor_name == Name(GpuVendor::kNvidia)) return LoadNvml();
+  if (vendor_name == Name(GpuVendor::kNvidia)) return LoadNvml(false);
+  if (vendor_name == kNvidiaBesideSleepers) return LoadNvml(true);
   if (vendor_name == Name(GpuVendor::kAmd)) return LoadAmdSmi();
   return LoadLevelZero();
 }

@@ -44,8 +44,8 @@ class SpawnPlan {
   SpawnPlan(const SpawnPlan&) = delete;
   SpawnPlan& operator=(const SpawnPlan&) = delete;
 
-  Result<pid_t> Run(GpuVendor vendor) const {
-    std::array<std::string, 3> words = {"rigwatch", kVendorChildArgument, std::string(Name(vendor))};
+  Result<pid_t> Run(std::string_view library) const {
+    std::array<std::string, 3> words = {"rigwatch", kVendorChildArgument, std::string(library)};
     const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data(), nullptr};
     pid_t pid = 0;
     const int code =
@@ -80,21 +80,57 @@ VendorRound VendorProcess::Ask(const std::vector<std::string>& pci_addresses, Mo
     while (starting_since_ && Receive(until, now, round)) {
     }
   }
-  if (socket_ && !starting_since_) {
-    std::size_t awaited = 0;
-    for (const std::string& address : pci_addresses) {
-      if (!asked_at_.try_emplace(address, now).second) continue;
-      ::send(socket_.get(), address.data(), address.size(),
-             MSG_NOSIGNAL | MSG_DONTWAIT);  // a dead child shows below
-      ++awaited;
-    }
-    while (round.answers.size() < awaited && Receive(until, now, round)) {
-    }
-  }
+  std::vector<std::string> trusted;
+  std::vector<std::string> suspected;
+  for (const std::string& address : pci_addresses)
+    (suspects_.contains(address) ? suspected : trusted).push_back(address);
+  // The known culprits come last, since their crash ends the round.
+  std::ranges::sort(suspected, {},
+                    [&](const std::string& address) { return suspects_[address].own_crashes; });
+  AskTogether(trusted, now, until, round);
+  for (const std::string& address : suspected) AskSuspect(address, now, until, round);
   round.library_failure = failure_;
   round.starting_since = starting_since_;
   round.unanswered_since = asked_at_;
   return round;
+}
+
+void VendorProcess::AskTogether(const std::vector<std::string>& pci_addresses, MonotonicTime now,
+                                MonotonicTime until, VendorRound& round) {
+  if (!socket_ || starting_since_) return;
+  std::size_t awaited = round.answers.size();
+  for (const std::string& address : pci_addresses) {
+    if (!asked_at_.try_emplace(address, now).second) continue;
+    // A dead child shows when its answers are read.
+    ::send(socket_.get(), address.data(), address.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    ++awaited;
+  }
+  while (round.answers.size() < awaited && Receive(until, now, round)) {
+  }
+}
+
+void VendorProcess::AskSuspect(const std::string& pci_address, MonotonicTime now, MonotonicTime until,
+                               VendorRound& round) {
+  if (socket_ && now >= suspects_[pci_address].shunned_until) {
+    AskTogether({pci_address}, now, until, round);
+    if (!socket_ && failure_ && failure_->system_code == ECHILD) {
+      constexpr unsigned kMostDoublings = 8;
+      Suspect& culprit = suspects_[pci_address];
+      culprit.shunned_until =
+          Now() + std::chrono::seconds(1U << std::min(culprit.own_crashes++, kMostDoublings));
+      RetryNow();
+    }
+  }
+  if (const auto found = suspects_.find(pci_address);
+      found != suspects_.end() && found->second.own_crashes > 0) {
+    round.answers[pci_address] = {.pci_address = pci_address,
+                                  .failure = Error{"reading it crashes the library"}};
+  }
+}
+
+void VendorProcess::SpareSleepers(bool has_sleepers) {
+  const bool was_sparing = std::exchange(spares_sleepers_, has_sleepers && vendor_ == GpuVendor::kNvidia);
+  if (was_sparing && !spares_sleepers_) Release();
 }
 
 bool VendorProcess::Receive(MonotonicTime until, MonotonicTime asked_at, VendorRound& round) {
@@ -106,6 +142,7 @@ bool VendorProcess::Receive(MonotonicTime until, MonotonicTime asked_at, VendorR
   const ssize_t size = ::recv(socket_.get(), room, kLimitVendorMessageBytes, MSG_DONTWAIT);
   auto answer = size > 0 ? Unpack({room, static_cast<std::size_t>(size)}) : std::nullopt;
   if (!answer) {
+    for (const auto& [address, since] : asked_at_) suspects_.try_emplace(address);
     Fail({"the library crashed its process", ECHILD});
     return false;
   }
@@ -116,6 +153,7 @@ bool VendorProcess::Receive(MonotonicTime until, MonotonicTime asked_at, VendorR
   }
   starting_since_.reset();
   failure_.reset();
+  suspects_.erase(answer->pci_address);
   const auto owed = asked_at_.extract(answer->pci_address);
   if (owed && owed.mapped() == asked_at) round.answers.emplace(owed.key(), std::move(*answer));
   if (owed && asked_at_.empty()) failures_in_a_row_ = 0;
@@ -128,7 +166,7 @@ Result<> VendorProcess::Spawn() {
     return Error{SystemError("socketpair", errno).message, ECHILD};
   UniqueFd ours(ends[0]);
   const UniqueFd theirs(ends[1]);
-  const auto pid = SpawnPlan(theirs.get()).Run(vendor_);
+  const auto pid = SpawnPlan(theirs.get()).Run(spares_sleepers_ ? kNvidiaBesideSleepers : Name(vendor_));
   if (!pid) return pid.error();
   pid_ = *pid;
   socket_ = std::move(ours);

@@ -39,10 +39,22 @@ class VendorProcess {
   // Ends the child, and with it every handle on the GPUs. It does not block.
   void Release();
 
+  // Says whether any of the vendor's GPUs is suspended, which decides how the library is started.
+  void SpareSleepers(bool has_sleepers);
+
   // For when the machine has changed in a way that may have cured the failure.
   void RetryNow() { retry_at_ = {}; }
 
  private:
+  // A GPU that was being read when the child died. It is asked last and alone, until it answers.
+  struct Suspect {
+    unsigned own_crashes = 0;
+    MonotonicTime shunned_until;
+  };
+
+  void AskTogether(const std::vector<std::string>& pci_addresses, MonotonicTime now, MonotonicTime until,
+                   VendorRound& round);
+  void AskSuspect(const std::string& pci_address, MonotonicTime now, MonotonicTime until, VendorRound& round);
   Result<> Spawn();
   void Reap();
   void Fail(Error error);
@@ -55,6 +67,8 @@ class VendorProcess {
   std::vector<pid_t> unreaped_;
   std::optional<MonotonicTime> starting_since_;
   std::map<std::string, MonotonicTime> asked_at_;  // of the answers that are owed
+  std::map<std::string, Suspect> suspects_;
+  bool spares_sleepers_ = false;
   ByteBuffer buffer_;
 
   std::optional<Error> failure_;

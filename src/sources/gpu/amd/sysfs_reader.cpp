@@ -38,7 +38,8 @@ class AmdSysfsReader final : public GpuReader {
     // The plain files come second and win: they are documented, and finer than the table's whole units.
     ReadActivity(readings);
     ReadSensors(readings);
-    if (IsAsleep(readings)) return Error{address_ + ": is asleep", EBUSY};
+    if (files_.was_refused() && !readings.busy_ratio && !readings.die_celsius && !readings.hotspot_celsius)
+      return ExplainRefusal();
 
     ReadMemory(readings);
     ras_.Read(files_, readings);
@@ -91,10 +92,12 @@ class AmdSysfsReader final : public GpuReader {
       readings.fan_ratio = *readings.fan_rpm / *most_rpm;
   }
 
-  // A GPU in reset refuses in the same way, so one that is not allowed to sleep is not taken to.
-  bool IsAsleep(const GpuReadings& readings) {
-    const bool has_answered = readings.busy_ratio || readings.die_celsius || readings.hotspot_celsius;
-    return files_.was_refused() && !has_answered && files_.Text("power/control") != "on";
+  // A GPU in reset refuses in the same way as one that sleeps.
+  Error ExplainRefusal() {
+    const std::string status = files_.Text("power/runtime_status");
+    if (files_.Text("power/control") == "on" || status == "active" || status == "error")
+      return {"it is awake, but its driver refuses to read it", ENODEV};
+    return {address_ + ": is asleep", EBUSY};
   }
 
   void ReadMemory(GpuReadings& readings) {

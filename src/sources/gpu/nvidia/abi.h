@@ -28,6 +28,7 @@ enum Code : U32 {
   kIrqIssue = 11,
   kLibraryNotFound = 12,
   kFunctionNotFound = 13,
+  kCorruptedInforom = 14,
   kGpuIsLost = 15,
   kResetRequired = 16,
   kOperatingSystem = 17,
@@ -94,10 +95,13 @@ enum FieldId : U32 {
   kPowerLimitMilliwatts = 190,
   kPcieTransmittedBytes = 197,
   kPcieReceivedBytes = 198,
+  kRecoveryAction = 230,
   kSoftwareThermalNs = 269,
   kHardwareThermalNs = 270,
   kPowerBrakeNs = 271,
 };
+
+enum RecoveryAction : U32 { kResetGpu = 1, kRebootNode = 2 };
 
 enum GpmId : U32 {
   kGraphicsPercent = 1,

@@ -36,7 +36,7 @@ double WholeBytes(double bytes) { return static_cast<double>(static_cast<std::ui
 }  // namespace
 
 GpmMeter::~GpmMeter() {
-  for (const GpmSample sample : samples_) {
+  for (GpmSample sample : samples_) {
     if (sample != nullptr) api_.gpm_free(sample);
   }
 }

@@ -16,6 +16,7 @@ int SystemCodeOf(Code code) {
     case kResetRequired:
     case kInsufficientPower:
     case kIrqIssue:
+    case kCorruptedInforom:
       return ENODEV;
     case kUninitialized:
     case kDriverNotLoaded:
@@ -56,6 +57,7 @@ bool IsUnsupported(Code code) {
 void Caller::BeginRead(Report& report) {
   report_ = &report;
   fatal_.reset();
+  last_failure_.reset();
   if (const MonotonicTime now = Now(); now >= ask_again_at_) {
     ask_again_at_ = now + kAskAgainInterval;
     AskEverythingAgain();
@@ -75,6 +77,7 @@ void Caller::Judge(const char* symbol, std::uintptr_t variant, Code code) {
     fatal_ = std::move(failure);
   } else {
     report_->Lacks(failure);
+    last_failure_ = std::move(failure);
   }
 }
 

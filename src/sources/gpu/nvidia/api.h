@@ -48,6 +48,7 @@ class Caller {
 
   void BeginRead(Report& report);
   const std::optional<Error>& fatal() const { return fatal_; }
+  const std::optional<Error>& last_failure() const { return last_failure_; }
   void AskEverythingAgain() { unsupported_.clear(); }
 
   // `variant` tells apart the uses of one function that a GPU may support separately.
@@ -73,6 +74,7 @@ class Caller {
   const Api& api_;
   Report* report_ = nullptr;
   std::optional<Error> fatal_;
+  std::optional<Error> last_failure_;
   std::set<std::pair<const char*, std::uintptr_t>> unsupported_;
   MonotonicTime ask_again_at_;
 };

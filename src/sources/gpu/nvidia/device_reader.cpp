@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "model/gpu_rules.h"
 #include "sources/gpu/nvidia/activity.h"
 #include "sources/gpu/nvidia/fields.h"
 
@@ -51,6 +52,8 @@ class DeviceReader final : public GpuReader {
     if (!readings.pcie_received_bytes && (!gpm_ || result.mig_is_enabled) && !call_.fatal())
       pcie_estimator_.Read(readings);
     if (call_.fatal()) return *call_.fatal();
+    // A dead card often answers every call with "Unknown Error".
+    if (!HasAnyReading(readings)) return call_.last_failure().value_or(Error{"NVML gives no reading of it"});
     return result;
   }
 
@@ -85,11 +88,16 @@ class DeviceReader final : public GpuReader {
     U32 period_us = 0;
     if (call_(api_.encoder, device_, &percent, &period_us)) readings.encoder_busy_ratio = percent / 100.0;
     if (call_(api_.decoder, device_, &percent, &period_us)) readings.decoder_busy_ratio = percent / 100.0;
-    // With no room for a list, NVML gives its length. A process may be in both, so the second only breaks a
-    // zero.
+    CountProcesses(device_, readings);
+  }
+
+  // With no room for a list, NVML gives its length. A process may be in both, so the second only breaks a
+  // zero.
+  void CountProcesses(Device device, GpuReadings& readings) {
     for (const auto* const list : {&api_.compute_processes, &api_.graphics_processes}) {
       U32 count = 0;
-      const Code code = call_.CallVariant(0, *list, device_, &count, nullptr);
+      const Code code =
+          call_.CallVariant(reinterpret_cast<std::uintptr_t>(device), *list, device, &count, nullptr);
       if (code == kSuccess || code == kInsufficientSize) readings.processes = count;
       if (readings.processes.value_or(0) > 0) break;
     }
@@ -151,6 +159,7 @@ class DeviceReader final : public GpuReader {
       if (profile_at != std::string::npos)
         partition.profile = partition.name.substr(profile_at + kBeforeProfile.size());
       ReadMemory(slice, partition.readings);
+      CountProcesses(slice, partition.readings);
       if (gpm_)
         slice_meters_.try_emplace(partition.id, api_, device_, partition.number)
             .first->second.Read(call_, partition.readings);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <span>
 
 namespace rigwatch::sources::nvml {
@@ -11,7 +12,7 @@ constexpr const char* kFieldSymbol = "a field of nvmlDeviceGetFieldValues";
 
 struct Field {
   FieldId id;
-  Real GpuReadings::* member;  // null for a time throttled
+  Real GpuReadings::* member;  // null for a time throttled, and for the recovery action
   double divisor = 1;
   U32 scope = 0;
   Throttle throttle{};
@@ -39,6 +40,7 @@ constexpr auto kFields = std::to_array<Field>({
     {kRowsRemappedUncorrected, &GpuReadings::rows_remapped_uncorrected},
     {kRemappingPending, &GpuReadings::remapping_pending},
     {kRemappingFailed, &GpuReadings::remapping_failed},
+    {kRecoveryAction, nullptr},
     Throttled(kPowerCapNs, Throttle::kPowerCap),
     Throttled(kSyncBoostNs, Throttle::kSyncBoost),
     Throttled(kSoftwareThermalNs, Throttle::kSoftwareThermal),
@@ -46,21 +48,29 @@ constexpr auto kFields = std::to_array<Field>({
     Throttled(kPowerBrakeNs, Throttle::kPowerBrake),
 });
 
+// A driver's mark for "no value" becomes infinite, so that no scaling can bring it into range.
+template <typename Integer>
+double Unmarked(Integer value) {
+  constexpr auto kMost = std::numeric_limits<Integer>::max();
+  constexpr Integer kLeastMark = sizeof(Integer) == sizeof(U64) ? kMost / 4 : kMost;
+  return value >= kLeastMark ? std::numeric_limits<double>::infinity() : static_cast<double>(value);
+}
+
 Real NumberIn(const FieldValue& value) {
   switch (value.type) {
     case kDouble:
       return std::bit_cast<double>(value.bits);
     case kUnsignedInt:
-      return static_cast<U32>(value.bits);
+      return Unmarked(static_cast<U32>(value.bits));
     case kUnsignedLong:
     case kUnsignedLongLong:
-      return static_cast<double>(value.bits);
+      return Unmarked(value.bits);
     case kSignedLongLong:
-      return static_cast<double>(static_cast<long long>(value.bits));
+      return Unmarked(static_cast<long long>(value.bits));
     case kSignedInt:
-      return static_cast<int>(value.bits);
+      return Unmarked(static_cast<int>(value.bits));
     case kUnsignedShort:
-      return static_cast<std::uint16_t>(value.bits);
+      return Unmarked(static_cast<std::uint16_t>(value.bits));
   }
   return std::nullopt;
 }
@@ -69,7 +79,10 @@ Code Usability(const FieldValue& value) {
   if (value.code != kSuccess) return value.code;
   // As 32 bits, the PCIe bytes wrap several times a second.
   const bool is_pcie = value.id == kPcieTransmittedBytes || value.id == kPcieReceivedBytes;
-  if (is_pcie && value.type != kUnsignedLong && value.type != kUnsignedLongLong) return kNotSupported;
+  // Some drivers give these ids to settings of power smoothing, which are narrower.
+  const bool is_ambiguous = value.id >= kSoftwareThermalNs && value.id <= kPowerBrakeNs;
+  const bool is_wide = value.type == kUnsignedLong || value.type == kUnsignedLongLong;
+  if ((is_pcie || is_ambiguous) && !is_wide) return kNotSupported;
   // Memory with no sensor reads 0.
   return value.id == kMemoryCelsius && NumberIn(value) == 0.0 ? kNotSupported : kSuccess;
 }
@@ -88,6 +101,11 @@ void ReadBatch(const Api& api, Caller& call, Device device, GpuReadings& reading
     call.Judge(kFieldSymbol, value.id, code);
     const Real number = NumberIn(value);
     if (field == kFields.end() || code != kSuccess || !number) continue;
+    if (value.id == kRecoveryAction) {
+      if (*number == double{kResetGpu} || *number == double{kRebootNode})
+        call.Judge("the driver's recovery action", 0, kResetRequired);
+      continue;
+    }
     Real& reading =
         field->member != nullptr ? readings.*field->member : readings.throttle(field->throttle).total_seconds;
     reading = reading.value_or(0) + (*number / field->divisor);
@@ -105,13 +123,14 @@ void ReadFields(const Api& api, Caller& call, Device device, GpuReadings& readin
   if (!readings.power_limit_watts && call(api.power_limit, device, &narrow))
     readings.power_limit_watts = narrow / 1000.0;
   if (!readings.energy_joules && call(api.energy, device, &wide))
-    readings.energy_joules = static_cast<double>(wide) / 1000;
-  if (!readings.pcie_replays && call(api.pcie_replays, device, &narrow)) readings.pcie_replays = narrow;
+    readings.energy_joules = Unmarked(wide) / 1000;
+  if (!readings.pcie_replays && call(api.pcie_replays, device, &narrow))
+    readings.pcie_replays = Unmarked(narrow);
   constexpr U32 kSinceDriverLoad = 0;
   for (const EccKind kind : {kCorrected, kUncorrected}) {
     Real& errors = kind == kCorrected ? readings.corrected_errors : readings.uncorrected_errors;
     if (!errors && call.CallVariant(kind, api.ecc_errors, device, kind, kSinceDriverLoad, &wide) == kSuccess)
-      errors = static_cast<double>(wide);
+      errors = Unmarked(wide);
   }
 }
 
