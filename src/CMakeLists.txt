@@ -9,6 +9,8 @@ rigwatch_library(push USES wire net)
 rigwatch_library(heads USES metrics sampler push LINKS Boost::json)
 rigwatch_library(apps USES heads)
 add_subdirectory(sim)
+add_subdirectory(sim/standins/amdsmi)
+add_subdirectory(sim/standins/level_zero)
 
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RIGWATCH_VERSION="${PROJECT_VERSION}")
 
@@ -20,8 +22,5 @@ target_link_libraries(rigwatch PRIVATE rigwatch_apps)
 if(NOT RIGWATCH_SANITIZE)
   target_link_options(rigwatch PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,pack-relative-relocs)
   # Unused parts of libstdc++ name libm, which would cost 300 KiB of resident memory as a shared object.
-  target_link_libraries(rigwatch PRIVATE -l:libstdc++.a -l:libm.a)
+  string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -l:libstdc++.a -l:libm.a")
 endif()
-
-add_subdirectory(sim/standins/amdsmi)
-add_subdirectory(sim/standins/level_zero)

@@ -142,7 +142,22 @@ def test_the_dcgm_vocabulary_has_the_default_counters():
         entry["name"]: entry["type"] for entry in strict_json(output("metrics", "--json", "--names", "dcgm"))
     }
     lacking = {name for name, kind, *_ in rows if kind != "label" and ours.get(name) != kind}
-    assert lacking == {"DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL", "DCGM_FI_DEV_VGPU_LICENSE_STATUS"}
+    assert lacking == {"DCGM_FI_DEV_VGPU_LICENSE_STATUS"}
+
+
+def test_dcgms_nvlink_total_is_a_rate_in_mib_a_second(tmp_path, serve):
+    # The parser adds the suffix to every counter.
+    name, route = "DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL_total", "/exporters/dcgm/metrics"
+    node = NvidiaNode(tmp_path)
+    agent = serve("--root", tmp_path, environment=node.environment())
+    wait_until(lambda: agent.scrape(route).select(name), "a second look")
+    time.sleep(0.15)
+    started = time.monotonic()
+    assert agent.scrape(route).one(name) == 0
+    node.gpus[0].set(nvlink0={"data_tx_kib": 1_000_000 + 300 * 1024, "data_rx_kib": 2_000_000 + 100 * 1024})
+    time.sleep(0.5)
+    rate = agent.scrape(route).one(name)
+    assert 400 / (time.monotonic() - started) <= rate <= 400 / 0.5
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <vector>
 
 #include "base/text.h"
@@ -25,6 +26,7 @@ class GpuSection final : public Section {
       if (gpu.vendor != GpuVendor::kNvidia) continue;
       const LabelSet device = Identify(gpu);
       FillReadings(gpu, gpu.report.readings, device);
+      FillLinkRate(gpu, device);
       if (gpu.counts_xids && (gpu.is_answering || !gpu.xids.empty())) {
         const auto latest = std::ranges::max_element(gpu.xids, {}, &XidCount::latest_unix_ns);
         xid_.Add(device, latest == gpu.xids.end() ? 0 : latest->code);
@@ -48,6 +50,32 @@ class GpuSection final : public Section {
     double factor;
     Family& family;
   };
+
+  struct LinkLook {
+    std::int64_t unix_ns = 0;
+    double bytes = 0;
+    Real mib_per_second;
+  };
+
+  // DCGM calls it a counter, but gives a rate, and dashboards rely on that.
+  void FillLinkRate(const Gpu& gpu, LabelSet device) {
+    constexpr double kShortestWindowSeconds = 0.1;
+    const GpuReadings& readings = gpu.report.readings;
+    if (!readings.link_received_bytes || !readings.link_transmitted_bytes) {
+      link_looks_.erase(gpu.pci_address);
+      return;
+    }
+    const LinkLook now{gpu.observed_unix_ns,
+                       *readings.link_received_bytes + *readings.link_transmitted_bytes};
+    LinkLook& last = link_looks_.try_emplace(gpu.pci_address, now).first->second;
+    const double seconds = static_cast<double>(now.unix_ns - last.unix_ns) / 1e9;
+    if (now.bytes < last.bytes || seconds < 0) {
+      last = now;
+    } else if (seconds >= kShortestWindowSeconds) {
+      last = {now.unix_ns, now.bytes, (now.bytes - last.bytes) * kPerMib / seconds};
+    }
+    link_rate_.Add(device, last.mib_per_second);
+  }
 
   // It has both spellings of the host's label: dashboards query the old one, and new releases give the new.
   LabelSet Identify(const Gpu& gpu) {
@@ -81,6 +109,10 @@ class GpuSection final : public Section {
   using R = GpuReadings;
   std::string host_name_;
   Family& xid_ = Named(kGauge, "DCGM_FI_DEV_XID_ERRORS", "Code of the latest XID error, or 0.");
+  std::map<std::string, LinkLook> link_looks_;  // by PCI address
+  Family& link_rate_ =
+      Named(kCounter, "DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL",
+            "MiB a second over all NVLinks, both ways, since the last scrape. A rate, as in DCGM.");
   std::array<Field, 22> fields_ = {{
       {&R::sm_clock_hertz, 1e-6, Named(kGauge, "DCGM_FI_DEV_SM_CLOCK", "SM clock, in MHz.")},
       {&R::memory_clock_hertz, 1e-6, Named(kGauge, "DCGM_FI_DEV_MEM_CLOCK", "Memory clock, in MHz.")},

@@ -40,8 +40,8 @@ struct Plain {
 
 class GpuSection final : public Section {
  public:
-  GpuSection(wire::SeriesTable& table, const VocabularyOptions& options)
-      : Section(table), options_(options) {}
+  GpuSection(wire::SeriesTable& table, VocabularyOptions options)
+      : Section(table), options_(std::move(options)) {}
 
   void Fill(const Snapshot& snapshot) override {
     if (!snapshot.gpus) return;

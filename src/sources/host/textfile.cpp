@@ -66,7 +66,7 @@ ParsedFiles ReadDirectory(const std::string& directory, const ParsedFiles* earli
       ++dropped;
       continue;
     }
-    const std::string path = directory + (directory.ends_with('/') ? "" : "/") + name;
+    const std::string path = Format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
     const auto fd = OpenForReading(path);
     struct stat status{};
     if (!fd) {
