@@ -97,7 +97,7 @@ class ReceiverTransport final : public Transport {
       if (is_secret[i] && (i == 0 || !is_secret[i - 1])) shown += "***";
     }
     message = std::move(shown);
-    if (message.size() > kShownBytes) message.replace(kShownBytes, std::string::npos, "...");
+    if (message.size() > kShownBytes) message = message.substr(0, kShownBytes) + "...";
   }
 
   Signal signal_;
