@@ -71,6 +71,24 @@ need_unpacked_package() {
   PATH="$folder/usr/bin:$PATH"
 }
 
+# need_conda_packages NAME=VERSION... Puts the programs of these conda-forge packages first on PATH.
+need_conda_packages() {
+  local folder
+  folder="$cache/conda/$(sha256sum <<<"$*" | cut -c1-16)"
+  # A conda prefix cannot be renamed into place, so a marker says that it is complete.
+  if [[ ! -e "$folder/complete" ]]; then
+    command -v micromamba >/dev/null || {
+      say "There is no micromamba here, so the programs of these conda-forge packages must be on PATH: $*"
+      return
+    }
+    say "Installing conda-forge's $* into $folder"
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+    touch "$folder/complete"
+  fi
+  PATH="$folder/bin:$PATH"
+}
+
 # Puts a virtual environment with the pinned Python tools first on PATH.
 need_python_tools() {
   local requirements="$repository/tests/requirements.txt" python=python3 folder
