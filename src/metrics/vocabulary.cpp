@@ -2,6 +2,7 @@
 
 #include "metrics/amd/sections.h"
 #include "metrics/dcgm/sections.h"
+#include "metrics/kepler/sections.h"
 #include "metrics/node/sections.h"
 #include "metrics/otel/sections.h"
 
@@ -17,6 +18,8 @@ Vocabulary::Vocabulary(VocabularyId id, const VocabularyOptions& options)
       otel::AddComputeSections(*this);
       otel::AddDeviceSections(*this, options);
       otel::AddGpuSections(*this, options);
+      otel::AddEnergySections(*this);
+      otel::AddWorkloadSections(*this);
       otel::AddAgentSections(*this);
       break;
     case VocabularyId::kNode:
@@ -32,6 +35,12 @@ Vocabulary::Vocabulary(VocabularyId id, const VocabularyOptions& options)
       break;
     case VocabularyId::kAmd:
       amd::AddSections(*this, options);
+      break;
+    case VocabularyId::kKepler:
+      kepler::AddCurrentSections(*this, options);
+      [[fallthrough]];
+    case VocabularyId::kKeplerLegacy:
+      kepler::AddLegacySections(*this, options);
       break;
   }
   if (id != VocabularyId::kOtel) dropped = {.name = "rigwatch_series_dropped", .help = dropped.help};

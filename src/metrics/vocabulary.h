@@ -12,8 +12,9 @@
 
 namespace rigwatch::metrics {
 
-enum class VocabularyId : std::uint8_t { kOtel, kNode, kDcgm, kAmd };
-inline constexpr auto kVocabularyNames = std::to_array<std::string_view>({"otel", "node", "dcgm", "amd"});
+enum class VocabularyId : std::uint8_t { kOtel, kNode, kDcgm, kAmd, kKepler, kKeplerLegacy };
+inline constexpr auto kVocabularyNames =
+    std::to_array<std::string_view>({"otel", "node", "dcgm", "amd", "kepler", "kepler-0.7"});
 
 constexpr std::string_view Name(VocabularyId id) { return kVocabularyNames[static_cast<std::size_t>(id)]; }
 
@@ -22,6 +23,7 @@ struct VocabularyOptions {
   double gpu_allocated_ratio = 0.05;
   bool shows_gpu_interconnect = true;
   std::string host_name;  // for the exporters that put it on each series
+  std::string node_name;  // in Kubernetes, or else the host's
 };
 
 // What tells one snapshot's series from another's in the same table.
@@ -58,6 +60,8 @@ class Vocabulary {
   void AddSection(std::optional<SourceId> source, const Arguments&... arguments) {
     Adopt(source, std::make_unique<SectionType>(table_, arguments...));
   }
+  // For a source that has no metric here, but adds labels to another's.
+  void AlsoRead(SourceId source) { sources_.Add(source); }
 
  private:
   struct Part {

@@ -107,6 +107,18 @@ struct GpuPartition {
   GpuReadings readings;      // only what is the partition's own: never power, temperature or clocks
 };
 
+inline constexpr std::size_t kLimitGpuClients = 512;
+
+// What one process has of one GPU or partition.
+struct GpuClient {
+  std::uint32_t pid = 0;
+  Count partition;  // its place in GpuReport::partitions
+  Real memory_bytes;
+  Real busy_ratio;
+  Real encoder_busy_ratio;
+  Real decoder_busy_ratio;
+};
+
 // What one driver interface says of one GPU. A text that is unknown is empty.
 struct GpuReport {
   std::string id;  // the vendor's unique one
@@ -120,6 +132,8 @@ struct GpuReport {
   bool mig_is_enabled = false;
   GpuReadings readings;
   std::vector<GpuPartition> partitions;
+  std::vector<GpuClient> clients;  // only from NVML, whose pids are those of the host
+  double departed_busy_ratio = 0;  // of processes that it has samples of, but lists no more
 };
 
 enum class GpuHealth : std::uint8_t { kOk, kDegraded, kFailed };
@@ -146,6 +160,7 @@ struct Gpu {
   std::string health_reason;
   bool is_suspended = false;
   bool is_answering = false;
+  bool is_left_alone = false;         // it sleeps, or is being given the chance to
   std::int64_t observed_unix_ns = 0;  // of the readings; 0 if there are none
 
   // For a GPU that has no energy counter: its power, summed over the times between reads.
@@ -160,5 +175,13 @@ struct Gpu {
 struct Gpus {
   std::vector<Gpu> devices;  // by PCI address
 };
+
+// Null if there is none at that address. `gpus` may be null.
+inline const Gpu* FindGpu(const Gpus* gpus, std::string_view pci_address) {
+  for (std::size_t i = 0; gpus != nullptr && i < gpus->devices.size(); ++i) {
+    if (gpus->devices[i].pci_address == pci_address) return &gpus->devices[i];
+  }
+  return nullptr;
+}
 
 }  // namespace rigwatch

@@ -18,7 +18,9 @@
 
 namespace rigwatch {
 
+struct Energy;
 struct Gpus;
+struct Workloads;
 
 struct CoreUtilization {
   std::uint32_t number = 0;
@@ -51,7 +53,9 @@ struct Snapshot {
   std::vector<Interface> interfaces;
   Sensors sensors;
   AgentProcess process;
-  std::shared_ptr<const Gpus> gpus;  // null if there are none
+  std::shared_ptr<const Gpus> gpus;            // null if there are none
+  std::shared_ptr<const Energy> energy;        // null if there is nothing to meter
+  std::shared_ptr<const Workloads> workloads;  // null if there is neither a GPU nor a meter
   KernelIdentity kernel;
   KernelActivity activity;
   std::vector<NamedValue> virtual_memory;

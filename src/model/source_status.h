@@ -21,6 +21,8 @@ enum class SourceId : std::uint8_t {
   kSensors,
   kSelf,
   kGpu,
+  kEnergy,
+  kProcess,
   kUname,
   kStat,
   kVmstat,
@@ -33,8 +35,9 @@ enum class SourceId : std::uint8_t {
 };
 
 inline constexpr auto kSourceNames = std::to_array<std::string_view>(
-    {"cpu", "memory", "load", "pressure", "disk", "filesystem", "network", "sensors", "self", "gpu", "uname",
-     "stat", "vmstat", "netclass", "netstat", "sockstat", "filefd", "timex", "textfile"});
+    {"cpu",     "memory",   "load",    "pressure", "disk",    "filesystem", "network",
+     "sensors", "self",     "gpu",     "energy",   "process", "uname",      "stat",
+     "vmstat",  "netclass", "netstat", "sockstat", "filefd",  "timex",      "textfile"});
 inline constexpr std::size_t kSourceCount = kSourceNames.size();
 static_assert(kSourceCount == static_cast<std::size_t>(SourceId::kTextfile) + 1);
 

@@ -22,6 +22,7 @@ class UtilizationTracker {
   // Measures from the baseline to `snapshot`, which becomes the new baseline.
   // Within kUtilizationWindow of the baseline it returns the last figures instead.
   const Utilization& Look(const Snapshot& snapshot);
+  const Utilization& latest() const { return utilization_; }
 
  private:
   void MeasureCores(const Cpu& cpu);

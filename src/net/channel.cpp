@@ -22,7 +22,7 @@ Channel::Channel(EventLoop& loop, BlockingPool& pool, const ClientOptions& optio
     : options_(options),
       needs_http2_(needs_http2),
       owner_(owner),
-      dialer_(loop, pool, options.proxy ? options.proxy->address : options.url.address,
+      dialer_(loop, pool, options.proxy ? options.proxy->address : options.url.address, options.unix_socket,
               [this](auto socket) { OnDialed(std::move(socket)); }) {}
 
 void Channel::Open(MonotonicTime deadline) {

@@ -40,7 +40,7 @@ void ChannelClient::Succeed(Reply reply) { Finish(std::move(reply)); }
 void ChannelClient::Fail(const Error& cause) {
   channel_.Close();
   if (!call_) return;
-  std::string peer = ToString(options_.url.address);
+  std::string peer = options_.unix_socket.empty() ? ToString(options_.url.address) : options_.unix_socket;
   if (options_.proxy) peer += Format(" through the proxy {}", ToString(options_.proxy->address));
   Finish(Error{Format("{}: {}", peer, cause.message), cause.system_code});
 }

@@ -25,6 +25,8 @@ struct ClientOptions {
   // Already validated, and none that the client adds. Includes User-Agent and, for HTTP, Content-Type.
   std::vector<HttpHeader> headers;
   std::size_t limit_reply_bytes = 4 << 20;
+  std::string unix_socket;  // if set, what is connected to; the URL's host then only names it in requests
+  bool uses_get = false;    // for HTTP: each Post is a GET, and its body must be empty
 };
 
 struct Reply {

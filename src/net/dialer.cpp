@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/un.h>
 
 #include <cerrno>
 #include <cstring>
@@ -34,12 +35,22 @@ Result<std::vector<SocketAddress>> LookUp(const HostPort& address, int flags) {
 
 Error CannotConnect(int system_code) { return SystemError("cannot connect", system_code); }
 
+Result<std::vector<SocketAddress>> UnixAddress(const std::string& path) {
+  sockaddr_un named{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof named.sun_path) return CannotConnect(ENAMETOOLONG);
+  path.copy(named.sun_path, path.size());
+  SocketAddress address{.size = sizeof named};
+  std::memcpy(&address.storage, &named, sizeof named);
+  return std::vector{address};
+}
+
 }  // namespace
 
-Dialer::Dialer(EventLoop& loop, BlockingPool& pool, HostPort address, Done done)
+Dialer::Dialer(EventLoop& loop, BlockingPool& pool, HostPort address, std::string unix_socket, Done done)
     : loop_(loop),
       pool_(pool),
       address_(std::move(address)),
+      unix_socket_(std::move(unix_socket)),
       done_(std::move(done)),
       share_timer_(loop, [this] {
         last_error_ = CannotConnect(ETIMEDOUT);
@@ -49,6 +60,10 @@ Dialer::Dialer(EventLoop& loop, BlockingPool& pool, HostPort address, Done done)
 void Dialer::Dial(MonotonicTime deadline) {
   is_dialing_ = true;
   deadline_ = deadline;
+  if (!unix_socket_.empty()) {
+    TryAll(UnixAddress(unix_socket_));
+    return;
+  }
   if (ParseIpAddress(address_.host)) {
     TryAll(LookUp(address_, AI_NUMERICHOST));
     return;

@@ -19,12 +19,13 @@ struct SocketAddress {
 };
 
 // Makes TCP connections to one host: looks its name up each time, and tries its addresses in turn.
+// Given the path of a Unix socket, it connects to that instead.
 class Dialer {
  public:
   using Done = std::function<void(Result<std::unique_ptr<WatchedFd>>)>;
 
   // `done` ends each Dial, perhaps before that returns. It must not destroy the dialer.
-  Dialer(EventLoop& loop, BlockingPool& pool, HostPort address, Done done);
+  Dialer(EventLoop& loop, BlockingPool& pool, HostPort address, std::string unix_socket, Done done);
 
   // The addresses share the time until `deadline`, at which it is for the caller to Cancel.
   void Dial(MonotonicTime deadline);
@@ -44,6 +45,7 @@ class Dialer {
   EventLoop& loop_;
   BlockingPool& pool_;
   HostPort address_;
+  std::string unix_socket_;
   Done done_;
   bool is_dialing_ = false;
   MonotonicTime deadline_;

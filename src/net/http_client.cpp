@@ -13,8 +13,8 @@ std::string FixedHead(const ClientOptions& options) {
   const std::string authority = Authority(options.url);
   const bool is_forwarded = options.proxy && !options.url.is_tls;
   std::string head =
-      Format("POST {}{} HTTP/1.1\r\nHost: {}\r\n", is_forwarded ? Format("http://{}", authority) : "",
-             OriginTarget(options.url), authority);
+      Format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", options.uses_get ? "GET" : "POST",
+             is_forwarded ? Format("http://{}", authority) : "", OriginTarget(options.url), authority);
   if (is_forwarded) head += ProxyAuthorizationLine(*options.proxy);
   for (const HttpHeader& header : FixedHeaders(options))
     head += Format("{}: {}\r\n", header.name, header.value);
@@ -34,7 +34,9 @@ class HttpClient final : public ChannelClient {
   void SendRequest() override {
     head_.resize(fixed_head_bytes_);
     if (call()->is_gzipped) head_ += "Content-Encoding: gzip\r\n";
-    head_.append("Content-Length: ").append(std::to_string(call()->body.size())).append("\r\n\r\n");
+    if (!options().uses_get)
+      head_.append("Content-Length: ").append(std::to_string(call()->body.size())).append("\r\n");
+    head_ += "\r\n";
     unsent_head_ = head_;
     unsent_body_ = call()->body;
     parser_.Start(options().limit_reply_bytes);

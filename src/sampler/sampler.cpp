@@ -21,8 +21,8 @@ Sampler::Sampler(net::EventLoop& loop, const SamplerOptions& options)
       enabled_(options.enabled),
       deadline_(options.deadline),
       gpu_deadline_(options.gpu_deadline),
-      machine_(options.sources),
       pool_(loop),
+      machine_(options.sources, loop, pool_),
       timer_(loop, [this] { ServeReadyRequests(); }) {
   snapshot_.boot_unix_ns = machine_.boot_unix_ns();
   snapshot_.agent.started_unix_ns = UnixNanosecondsNow();
@@ -37,7 +37,7 @@ void Sampler::Sample(Viewer& viewer, Receiver receive) {
     return;
   }
   const MonotonicTime now = Now();
-  const SourceSet sources = viewer.sources_ & enabled_;
+  const SourceSet sources = WithWhatTheyNeed(viewer.sources_ & enabled_);
   StartSources(sources, now);
   if (const SourceSet timed = sources & kUtilizationSources;
       viewer.wants_utilization_ && !timed.empty() && !viewer.tracker_.has_baseline()) {
@@ -45,13 +45,23 @@ void Sampler::Sample(Viewer& viewer, Receiver receive) {
     viewer.tracker_.Look(snapshot_);
     viewer.first_window_ends_at_ = snapshot_.observed_at + kUtilizationWindow;
   }
-  waiting_.push_back({&viewer, std::move(receive), viewer.first_window_ends_at_, now});
+  waiting_.push_back({&viewer, std::move(receive), viewer.first_window_ends_at_, now, sources});
   // Posted, so that the requests which arrived together with this one share the read.
   if (std::exchange(is_serving_posted_, true)) return;
   loop_.Post([this] {
     is_serving_posted_ = false;
     ServeReadyRequests();
   });
+}
+
+SourceSet Sampler::WithWhatTheyNeed(SourceSet sources) const {
+  if (sources.Has(SourceId::kProcess)) {
+    sources.Add(SourceId::kGpu);
+    // Once anyone wants energy, each look at the processes must share it out, or that look's use is lost.
+    if (slots_[static_cast<std::size_t>(SourceId::kEnergy)]) sources.Add(SourceId::kEnergy);
+  }
+  if (sources.Has(SourceId::kEnergy)) sources = sources | (enabled_ & SourceSet{SourceId::kGpu});
+  return sources;
 }
 
 Sampler::Slot& Sampler::SlotOf(SourceId id) {
@@ -83,21 +93,57 @@ void Sampler::ReadSources(SourceSet sources, bool is_only_a_baseline) {
   MonotonicTime started_at = snapshot_.observed_at;
   for (const SourceId id : kAllSourceIds) {
     if (!sources.Has(id)) continue;
-    Slot& slot = SlotOf(id);
-    sources::Report report;
-    slot.source->Read(snapshot_, report);
-    // A baseline does not wait for the slow calls, so it cannot judge them.
-    if (is_only_a_baseline) continue;
+    if (is_only_a_baseline) {
+      // It does not wait for the slow calls, so it cannot judge them.
+      sources::Report ignored;
+      SlotOf(id).source->Read(snapshot_, ignored);
+    } else {
+      ReadSource(id, started_at);
+    }
+  }
+}
 
-    SourceStatus& status = snapshot_.status(id);
-    report.WriteTo(status);
-    const MonotonicTime finished_at = Now();
-    const Duration spent = finished_at - std::exchange(started_at, finished_at) +
-                           std::exchange(slot.spent_starting, {}) + slot.off_loop.TakeSpentTime();
-    status.duration_ns = spent.count();
-    status.total_duration_ns += status.duration_ns;
-    if (slot.last_state != status.state)
-      AnnounceChangeOfState(id, std::exchange(slot.last_state, status.state));
+void Sampler::ReadSource(SourceId id, MonotonicTime& started_at) {
+  Slot& slot = SlotOf(id);
+  sources::Report report;
+  slot.source->Read(snapshot_, report);
+  SourceStatus& status = snapshot_.status(id);
+  report.WriteTo(status);
+  const MonotonicTime finished_at = Now();
+  const Duration spent = finished_at - std::exchange(started_at, finished_at) +
+                         std::exchange(slot.spent_starting, {}) + slot.off_loop.TakeSpentTime();
+  status.duration_ns = spent.count();
+  status.total_duration_ns += status.duration_ns;
+  if (slot.last_state != status.state)
+    AnnounceChangeOfState(id, std::exchange(slot.last_state, status.state));
+}
+
+void Sampler::ReadAllButProcesses() {
+  constexpr SourceSet kProcesses = {SourceId::kProcess};
+  SourceSet wanted;
+  bool wants_processes = false;
+  for (const Request& request : ready_) {
+    if (request.unread == kProcesses) continue;
+    wanted = wanted | request.unread;
+    wants_processes |= request.unread.Has(SourceId::kProcess);
+  }
+  wanted.Remove(SourceId::kProcess);
+  if (!wanted.empty() || std::ranges::any_of(ready_, &SourceSet::empty, &Request::unread))
+    ReadSources(wanted, false);
+  for (const Event& event : machine_.TakeEvents()) {
+    if (event_listener_) event_listener_(event);
+  }
+  if (wants_processes) {
+    Slot& slot = SlotOf(SourceId::kProcess);
+    if (!slot.off_loop.IsAwaited(snapshot_.observed_at)) slot.off_loop.BeginRound(Now());
+    slot.source->Follow(snapshot_, slot.off_loop);
+  }
+  for (Request& request : ready_) {
+    if (request.unread == kProcesses) continue;
+    request.unread = request.unread & kProcesses;
+    request.asked_at = snapshot_.observed_at;
+    snapshot_.sources = request.viewer->sources_ & enabled_;
+    if (request.viewer->wants_utilization_) request.viewer->tracker_.Look(snapshot_);
   }
 }
 
@@ -119,43 +165,50 @@ MonotonicTime Sampler::ReadyAt(const Request& request, MonotonicTime now) const 
   MonotonicTime ready_at = request.not_before;
   for (const SourceId id : kAllSourceIds) {
     const auto& slot = slots_[static_cast<std::size_t>(id)];
-    if (!slot || !request.viewer->sources_.Has(id) || !slot->off_loop.IsAwaited(now)) continue;
+    if (!slot || !request.unread.Has(id) || !slot->off_loop.IsAwaited(now)) continue;
     ready_at =
         std::max(ready_at, std::min(slot->off_loop.round_deadline(), request.asked_at + DeadlineOf(id)));
   }
   return ready_at;
 }
 
-void Sampler::ServeReadyRequests() {
-  const MonotonicTime now = Now();
-  std::optional<MonotonicTime> next_ready_at;
-  SourceSet wanted;
-  std::erase_if(waiting_, [&](Request& request) {
-    if (const MonotonicTime ready_at = ReadyAt(request, now); ready_at > now) {
-      next_ready_at = std::min(ready_at, next_ready_at.value_or(ready_at));
-      return false;
-    }
-    wanted = wanted | request.viewer->sources_;
-    ready_.push_back(std::move(request));
-    return true;
-  });
-  if (next_ready_at) {
-    timer_.FireAt(*next_ready_at);
+void Sampler::SetTimer(MonotonicTime now) {
+  std::optional<MonotonicTime> earliest;
+  for (const Request& request : waiting_) {
+    const MonotonicTime ready_at = ReadyAt(request, now);
+    earliest = std::min(ready_at, earliest.value_or(ready_at));
+  }
+  if (earliest) {
+    timer_.FireAt(*earliest);
   } else {
     timer_.Cancel();
   }
-  if (ready_.empty()) return;
+}
 
+void Sampler::ServeReadyRequests() {
+  const MonotonicTime now = Now();
+  const auto move_if = [&](std::vector<Request>& from, std::vector<Request>& to, bool is_ready) {
+    std::erase_if(from, [&](Request& request) {
+      if ((ReadyAt(request, now) <= now) != is_ready) return false;
+      to.push_back(std::move(request));
+      return true;
+    });
+  };
+  move_if(waiting_, ready_, true);
   is_delivering_ = true;
-  ReadSources(wanted & enabled_, false);
-  for (const Event& event : machine_.TakeEvents()) {
-    if (event_listener_) event_listener_(event);
+  ReadAllButProcesses();
+  move_if(ready_, waiting_, false);
+  SetTimer(now);
+
+  if (!std::ranges::all_of(ready_, &SourceSet::empty, &Request::unread)) {
+    MonotonicTime started_at = Now();
+    ReadSource(SourceId::kProcess, started_at);
   }
-  if (annotate_) annotate_(snapshot_.agent);
+  if (annotate_ && !ready_.empty()) annotate_(snapshot_.agent);
   for (const Request& request : ready_) {
-    Viewer& viewer = *request.viewer;
+    const Viewer& viewer = *request.viewer;
     snapshot_.sources = viewer.sources_ & enabled_;
-    snapshot_.utilization = viewer.wants_utilization_ ? viewer.tracker_.Look(snapshot_) : Utilization();
+    snapshot_.utilization = viewer.tracker_.latest();
     request.receive(snapshot_);
   }
   ready_.clear();

@@ -53,8 +53,9 @@ class Sampler {
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
-  // Calls `receive` later, on the loop: at once unless a slow call or a first utilization must be waited for,
-  // and never later than the longer of the deadline and kUtilizationWindow. `viewer` must last until then.
+  // Calls `receive` later, on the loop: at once unless a slow call or a first utilization must be waited for.
+  // The process source starts when the others have been read, so its deadline comes on top of theirs.
+  // `viewer` must last until then.
   void Sample(Viewer& viewer, Receiver receive);
 
   // `annotate` adds the counts of the agent's other parts to each snapshot.
@@ -69,23 +70,30 @@ class Sampler {
     Receiver receive;
     MonotonicTime not_before;
     MonotonicTime asked_at;
+    SourceSet unread;
   };
 
-  Duration DeadlineOf(SourceId id) const { return id == SourceId::kGpu ? gpu_deadline_ : deadline_; }
+  Duration DeadlineOf(SourceId id) const {
+    return id == SourceId::kGpu || id == SourceId::kProcess ? gpu_deadline_ : deadline_;
+  }
+  SourceSet WithWhatTheyNeed(SourceSet sources) const;
   Slot& SlotOf(SourceId id);
   void StartSources(SourceSet sources, MonotonicTime now);
   void ReadSources(SourceSet sources, bool is_only_a_baseline);
+  void ReadSource(SourceId id, MonotonicTime& started_at);
+  void ReadAllButProcesses();
   void AnnounceChangeOfState(SourceId id, std::optional<SourceState> previous);
   MonotonicTime ReadyAt(const Request& request, MonotonicTime now) const;
+  void SetTimer(MonotonicTime now);
   void ServeReadyRequests();
 
   net::EventLoop& loop_;
   SourceSet enabled_;
   Duration deadline_;
   Duration gpu_deadline_;
+  net::BlockingPool pool_;
   sources::Machine machine_;
   std::array<std::unique_ptr<Slot>, kSourceCount> slots_;  // made at first use
-  net::BlockingPool pool_;
   net::Timer timer_;
   std::function<void(AgentCounters&)> annotate_;
   std::function<void(const Event&)> event_listener_;

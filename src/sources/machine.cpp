@@ -6,8 +6,10 @@
 
 namespace rigwatch::sources {
 
-Machine::Machine(Options options)
+Machine::Machine(Options options, net::EventLoop& loop, net::BlockingPool& pool)
     : options_(std::move(options)),
+      loop_(loop),
+      pool_(pool),
       prefix_(options_.root.substr(0, options_.root.find_last_not_of('/') + 1)),
       is_live_(IsProcfs(Path("/proc"))),
       network_directory_(Path("/proc/net/")),

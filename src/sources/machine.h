@@ -9,6 +9,7 @@
 
 #include "base/byte_buffer.h"
 #include "model/event.h"
+#include "net/blocking_pool.h"
 #include "sources/options.h"
 
 namespace rigwatch::sources {
@@ -18,7 +19,7 @@ class ProcStatReader;
 // The tree that the sources read, and what they share.
 class Machine {
  public:
-  explicit Machine(Options options);
+  Machine(Options options, net::EventLoop& loop, net::BlockingPool& pool);
   ~Machine();
 
   const Options& options() const { return options_; }
@@ -40,12 +41,18 @@ class Machine {
   void Emit(Event event) { events_.push_back(std::move(event)); }
   std::vector<Event> TakeEvents() { return std::exchange(events_, {}); }
 
+  // For what must go on between samples.
+  net::EventLoop& loop() { return loop_; }
+  net::BlockingPool& pool() { return pool_; }
+
   // For one file at a time, on the loop.
   ByteBuffer& buffer() { return buffer_; }
   ProcStatReader& proc_stat() { return *proc_stat_; }
 
  private:
   Options options_;
+  net::EventLoop& loop_;
+  net::BlockingPool& pool_;
   std::string prefix_;
   bool is_live_;
   std::string network_directory_;

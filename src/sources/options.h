@@ -1,10 +1,32 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "base/clock.h"
 #include "base/name_filter.h"
+#include "net/url.h"
 
 namespace rigwatch::sources {
+
+struct ProcessOptions {
+  bool shows_command_line = true;
+  bool masks_secrets = true;
+  std::size_t limit_command_line_bytes = 512;
+  std::size_t limit_owners = 1024;
+  Duration expiry = std::chrono::minutes(5);
+};
+
+// Nothing is asked whose address is empty.
+struct KubernetesOptions {
+  std::string pod_resources_socket;
+  std::optional<net::Url> api_server;
+  std::string token_file;
+  std::string certificate_authority_file;
+  std::string node_name;
+  std::vector<std::string> pod_labels;
+};
 
 // The defaults leave out what node_exporter leaves out.
 struct Options {
@@ -40,6 +62,8 @@ struct Options {
                                         "Udp6_InDatagrams",   "Udp6_OutDatagrams",
                                         "Udp6_NoPorts",       "Udp6_*bufErrors"}};
   std::string textfile_directory;
+  ProcessOptions process;
+  KubernetesOptions kubernetes;
 };
 
 }  // namespace rigwatch::sources

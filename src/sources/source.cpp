@@ -1,5 +1,6 @@
 #include "sources/source.h"
 
+#include "sources/energy/energy.h"
 #include "sources/gpu/gpu.h"
 #include "sources/host/cpu.h"
 #include "sources/host/disk.h"
@@ -13,6 +14,7 @@
 #include "sources/host/self.h"
 #include "sources/host/sensors.h"
 #include "sources/host/textfile.h"
+#include "sources/workload/workload.h"
 
 namespace rigwatch::sources {
 
@@ -38,6 +40,10 @@ std::unique_ptr<Source> MakeSource(SourceId id, Machine& machine) {
       return MakeSelfSource(machine);
     case SourceId::kGpu:
       return MakeGpuSource(machine);
+    case SourceId::kEnergy:
+      return MakeEnergySource(machine);
+    case SourceId::kProcess:
+      return MakeProcessSource(machine);
     case SourceId::kUname:
       return MakeUnameSource(machine);
     case SourceId::kStat:

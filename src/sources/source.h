@@ -9,13 +9,16 @@
 
 namespace rigwatch::sources {
 
-// Reads one thing from the machine. Both functions run on the loop, and neither may block.
+// Reads one thing from the machine. Its functions run on the loop, and none may block.
 class Source {
  public:
   virtual ~Source() = default;
 
   // Starts the calls that may block, if there are any. Read follows when they have returned or are overdue.
   virtual void Start(MonotonicTime /*now*/, OffLoop& /*off_loop*/) {}
+
+  // For the process source, which works from the others' readings: as Start, once those are in `snapshot`.
+  virtual void Follow(const Snapshot& /*snapshot*/, OffLoop& /*off_loop*/) {}
 
   // Replaces the source's part of `snapshot`, whose times are set. The part holds the read before, for its
   // memory.

@@ -53,8 +53,10 @@ def test_a_mount_that_hangs_again_is_not_given_its_old_size(sandbox, fuse, serve
 
 def test_a_mount_that_is_hung_from_the_start_holds_up_neither_a_dump_nor_the_exit(sandbox, fuse, serve):
     fuse.hang()
-    assert dump("--names", "node", prefix=sandbox.enter).one(ERROR, mountpoint=str(fuse.path)) == 1
-    agent = serve(prefix=sandbox.enter)
+    # LeakSanitizer stops every thread at the exit, and would wait for ever for the one that is stuck.
+    options = {"prefix": sandbox.enter, "environment": {"ASAN_OPTIONS": "detect_leaks=0"}}
+    assert dump("--names", "node", **options).one(ERROR, mountpoint=str(fuse.path)) == 1
+    agent = serve(**options)
     assert agent.scrape().source("filesystem") == ("stuck", f"{fuse.path}: no answer by the deadline")
     agent.stop()
     assert agent.process.stdout.read() == "", "something still holds the agent's descriptors"

@@ -92,12 +92,17 @@ STRUCTS = {
         "id=fieldId scope=scopeId type=valueType code=nvmlReturn bits=value.ullVal",
     ),
     "Event": ("nvmlEventData_t", "device=device type=eventType xid=eventData"),
+    "ProcessInfo": ("nvmlProcessInfo_t", "pid=pid used_bytes=usedGpuMemory gpu_instance=gpuInstanceId"),
+    "ProcessSample": (
+        "nvmlProcessUtilizationSample_t",
+        "pid=pid time_us=timeStamp sm_percent=smUtil encoder_percent=encUtil decoder_percent=decUtil",
+    ),
     "GpmSupport": ("nvmlGpmSupport_t", "is_supported=isSupportedDevice"),
     "GpmMetric": ("nvmlGpmMetric_t", "id=metricId code=nvmlReturn value=value"),
 }
 HANDLES = {"Device": "nvmlDevice_t", "EventSet": "nvmlEventSet_t", "GpmSample": "nvmlGpmSample_t"}
-# These two take a list whose entries the agent never reads, and a struct that it makes longer on purpose.
-UNPAIRED = ("compute_processes", "graphics_processes", "gpm_metrics")
+# It takes a struct that the agent makes longer on purpose.
+UNPAIRED = ("gpm_metrics",)
 
 
 def test_the_agents_declarations_match_nvidias_header(tmp_path):

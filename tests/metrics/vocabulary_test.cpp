@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/utf8.h"
 #include "model/gpu_rules.h"
+#include "model/workloads.h"
 #include "sources/exposition_parser.h"
 #include "support/property.h"
 #include "wire/prometheus_text.h"
@@ -101,6 +102,45 @@ void AddGpus(Snapshot& snapshot, const std::string& name) {
   snapshot.gpus = std::make_shared<Gpus>(gpus);
 }
 
+// Each kind of owner, on the first GPU and on its partition.
+void AddWorkloads(Snapshot& snapshot, const std::string& name) {
+  const std::string& gpu = snapshot.gpus->devices.at(0).pci_address;
+  Energy energy{.cpu_busy_ratio = 1, .processors = std::make_shared<std::vector<Processor>>(1)};
+  Workloads workloads{.gpus = snapshot.gpus, .unreadable_processes = 0};
+  std::vector<EnergyShare> shares;
+  for (std::size_t i = 0; i < kZoneNames.size(); ++i) {
+    const auto zone = static_cast<Zone>(i);
+    energy.meters.push_back({zone, 0, zone == Zone::kGpu ? gpu : "", name, true, true, 1, 9, 2, 5, 1});
+    if (zone == Zone::kPlatform) continue;
+    shares.push_back({workloads.pools.size(), 1, 1});
+    workloads.pools.push_back({zone, energy.meters.back().gpu_address, 1, 7});
+  }
+  Process process{1,
+                  1,
+                  name,
+                  name,
+                  {name, name, name, name, name, name, {{"<key>", name}}, name, false, name},
+                  Doubt::kPodName,
+                  name,
+                  1,
+                  name};
+  std::vector<std::shared_ptr<const Process>> processes = {nullptr, std::make_shared<Process>(process)};
+  process.pid = 2;
+  process.owner = {
+      .container_id = "2", .pod_uid = "2", .job_id = "2", .job_id_is_opaque = true, .virtual_machine = "2"};
+  processes.push_back(std::make_shared<Process>(process));
+  for (const OwnerKind kind : kOwnerKinds) {
+    for (const auto& one : processes) {
+      workloads.accounts.push_back({kind, one, false, 1, 1, shares});
+      for (const Count partition : {Count(), Count(0)})
+        workloads.uses.push_back(
+            {kind, one, 0, {1, partition, 1, 1, 1, 1}, ProcessState::kZombie, one ? Real(1) : Real()});
+    }
+  }
+  snapshot.energy = std::make_shared<Energy>(energy);
+  snapshot.workloads = std::make_shared<Workloads>(workloads);
+}
+
 // A machine that has every reading, and one device of each kind for each of `names`.
 Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
   Snapshot snapshot{.sources = SourceSet::All()};
@@ -125,6 +165,7 @@ Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
   for (const std::string& name : names) {
     AddDevices(snapshot, name);
     AddGpus(snapshot, name);
+    AddWorkloads(snapshot, name);
   }
   return snapshot;
 }
@@ -150,7 +191,7 @@ std::vector<std::string> Repeats(const std::vector<std::string>& lines) {
 }
 
 TEST(Vocabularies, EachDeclaredFamilyIsFilledAndHasJustItsDeclaredKeys) {
-  for (const VocabularyId id : {kOtel, kNode}) {
+  for (const VocabularyId id : {kOtel, kNode, kKepler, kKeplerLegacy}) {
     Vocabulary vocabulary(id);
     const wire::SeriesTable& table = vocabulary.Translate(FullSnapshot());
     EXPECT_EQ(table.dropped_points(), 0);

@@ -7,6 +7,7 @@
 
 #include "apps/rigwatch/config_file.h"
 #include "apps/rigwatch/push_setup.h"
+#include "apps/rigwatch/workload_settings.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -16,6 +17,8 @@ namespace {
 
 constexpr auto kDumpFormatNames =
     std::to_array<std::string_view>({"prometheus", "openmetrics", "otlp-json", "json"});
+
+constexpr const char* kRunUsage = "the command goes after --, as in: rigwatch run -- python train.py";
 
 struct CommandSpelling {
   Command command;
@@ -28,6 +31,8 @@ constexpr auto kCommands = std::to_array<CommandSpelling>({
     {Command::kDump, "dump", "Print one sample"},
     {Command::kResource, "resource", "Print the CPU, memory and load meters"},
     {Command::kMetrics, "metrics", "List every metric that the agent can export"},
+    {Command::kRun, "run",
+     "Run the command after --, and print the time, memory, GPU and energy that it used"},
 });
 
 // CLI11 only collects the flags' texts. They are judged like the file's and the environment's.
@@ -42,6 +47,11 @@ class Parser {
   }
 
   Result<Invocation> Parse(std::vector<std::string> arguments, const Environment& environment) {
+    if (const auto dashes = std::ranges::find(arguments, "--");
+        dashes != arguments.end() && arguments.front() == "run") {
+      invocation_.run.command.assign(dashes + 1, arguments.end());
+      arguments.erase(dashes, arguments.end());
+    }
     std::ranges::reverse(arguments);
     try {
       app_.parse(arguments);
@@ -79,6 +89,8 @@ class Parser {
       AddValueFlag(command, "--format", "FORMAT",
                    Format("One of {} (default prometheus)", Join(kDumpFormatNames, ", ")));
       AddValueFlag(command, "--names", "VOCABULARY", Format("One of {} (default otel)", vocabularies));
+    } else if (spelling.command == Command::kRun) {
+      AddValueFlag(command, "--json", "FILE", "Write the report to this file too, as JSON");
     } else if (spelling.command != Command::kServe) {
       CLI::Option* const json = command.add_flag("--json", invocation_.wants_json, "Print JSON");
       if (spelling.command == Command::kMetrics) {
@@ -107,6 +119,7 @@ class Parser {
     for (const CLI::App* const command : app_.get_subcommands()) {
       const auto extras = command->remaining();
       if (extras.empty()) continue;
+      if (command->get_name() == "run" && !extras.front().starts_with('-')) return Error{kRunUsage};
       for (const CLI::Option* const option : command->get_options())
         candidates.push_back("--" + option->get_lnames().front());
       const std::string flag = extras.front().substr(0, extras.front().find('='));
@@ -131,10 +144,20 @@ class Parser {
       if (auto applied = ApplyText(setting, given->second, setting.flag, settings); !applied) return applied;
     }
     Complete(settings);
+    // A job in a pod must not fail for a lookup that its report has no use for.
+    if (auto set_up =
+            invocation_.command == Command::kRun ? Result<>() : SetUpKubernetes(environment, settings);
+        !set_up)
+      return set_up;
     return is_serving ? SetUpPush(environment, settings) : Result<>();
   }
 
   Result<> ApplyChoices() {
+    if (invocation_.command == Command::kRun && invocation_.run.command.empty()) return Error{kRunUsage};
+    if (texts_.contains("--json")) {
+      invocation_.run.json_path = texts_["--json"];
+      if (invocation_.run.json_path.empty()) return Error{"--json: name a file"};
+    }
     if (texts_.contains("--format")) {
       const auto index = Choose(texts_["--format"], kDumpFormatNames);
       if (!index) return Error{"--format: " + index.error().message};

@@ -7,10 +7,11 @@
 #include "apps/rigwatch/environment.h"
 #include "apps/rigwatch/settings.h"
 #include "heads/catalogue/catalogue.h"
+#include "heads/run/run.h"
 
 namespace rigwatch::app {
 
-enum class Command : std::uint8_t { kShowText, kServe, kDump, kResource, kMetrics };
+enum class Command : std::uint8_t { kShowText, kServe, kDump, kResource, kMetrics, kRun };
 enum class DumpFormat : std::uint8_t { kPrometheus, kOpenMetrics, kOtlpJson, kJson };
 
 // What the user asked for, with the file, the environment and the flags applied in that order.
@@ -20,6 +21,7 @@ struct Invocation {
   Settings settings;
   DumpFormat dump_format = DumpFormat::kPrometheus;
   std::optional<metrics::VocabularyId> vocabulary;
+  heads::RunOptions run;
   bool wants_json = false;
   bool wants_markdown = false;
 };

@@ -85,11 +85,7 @@ Result<> ListMetrics(const Invocation& invocation) {
       heads::Catalogue(vocabularies, settings.sampler.enabled, settings.exposition.translation, format));
 }
 
-}  // namespace
-
-Result<> Run(const Invocation& invocation) {
-  SetLogLevel(invocation.settings.log_level);
-  for (const std::string& warning : invocation.settings.warnings) Log(LogLevel::kWarning, warning);
+Result<> RunOwnCommand(const Invocation& invocation) {
   switch (invocation.command) {
     case Command::kServe:
       return Serve(invocation.settings);
@@ -99,10 +95,25 @@ Result<> Run(const Invocation& invocation) {
       return ShowResource(invocation);
     case Command::kMetrics:
       return ListMetrics(invocation);
+    case Command::kRun:
     case Command::kShowText:
       break;
   }
   return Print(invocation.text);
+}
+
+}  // namespace
+
+Result<int> Run(const Invocation& invocation) {
+  const Settings& settings = invocation.settings;
+  const bool is_run = invocation.command == Command::kRun;
+  SetLogLevel(settings.log_level);
+  for (const std::string& warning : settings.warnings) Log(LogLevel::kWarning, warning);
+  // The stream is the command's, and the report says what could not be measured.
+  if (is_run && !settings.origins.contains("log_level")) SetLogLevel(LogLevel::kError);
+  if (is_run) return heads::RunAndReport(invocation.run, settings.sampler);
+  if (const auto done = RunOwnCommand(invocation); !done) return done.error();
+  return 0;
 }
 
 }  // namespace rigwatch::app

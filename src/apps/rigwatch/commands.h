@@ -4,6 +4,7 @@
 
 namespace rigwatch::app {
 
-Result<> Run(const Invocation& invocation);
+// Returns the exit code.
+Result<int> Run(const Invocation& invocation);
 
 }  // namespace rigwatch::app

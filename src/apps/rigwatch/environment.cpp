@@ -71,8 +71,8 @@ std::string_view ValueOf(const Environment& environment, std::string_view name) 
 
 Result<> ApplyEnvironment(const Environment& environment, bool is_serving, Settings& settings) {
   WarnOfMisspelledVariables(environment, settings);
-  for (const char* const name : {"K8S_NODE_NAME", "OTEL_RESOURCE_ATTRIBUTES_NODE_NAME", "NODE_NAME"}) {
-    if (settings.kubernetes_node.empty()) settings.kubernetes_node = ValueOf(environment, name);
+  for (const char* const name : {"NODE_NAME", "OTEL_RESOURCE_ATTRIBUTES_NODE_NAME", "K8S_NODE_NAME"}) {
+    if (!ValueOf(environment, name).empty()) settings.kubernetes_node = ValueOf(environment, name);
   }
   if (auto applied = is_serving ? ApplyPrometheusAddress(environment, settings) : Result<>(); !applied)
     return applied;

@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
         rigwatch::app::ParseInvocation({argv + 1, argv + argc}, rigwatch::app::ReadEnvironment());
     if (!invocation) return Fail(invocation.error().message, kExitUsage);
     const auto outcome = rigwatch::app::Run(*invocation);
-    return outcome ? 0 : Fail(outcome.error().message, kExitFailure);
+    return outcome ? *outcome : Fail(outcome.error().message, kExitFailure);
   } catch (const std::exception& error) {
     return Fail(error.what(), kExitFailure);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "apps/rigwatch/workload_settings.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/text.h"
@@ -163,6 +164,7 @@ constexpr auto kSettings = std::to_array<Setting>({
 std::span<const Setting> AllSettings() {
   static const std::vector<Setting> kAll = [] {
     std::vector all(kSettings.begin(), kSettings.end());
+    all.insert(all.end(), WorkloadSettings().begin(), WorkloadSettings().end());
     all.insert(all.end(), OtlpSettings().begin(), OtlpSettings().end());
     return all;
   }();
@@ -209,6 +211,8 @@ void Complete(Settings& settings) {
   if (const auto name = settings.exposition.resource.find("host.name");
       name != settings.exposition.resource.end())
     settings.exposition.vocabulary.host_name = name->second;
+  settings.exposition.vocabulary.node_name =
+      settings.kubernetes_node.empty() ? settings.exposition.vocabulary.host_name : settings.kubernetes_node;
 }
 
 }  // namespace rigwatch::app

@@ -32,6 +32,8 @@ struct Settings {
   ReceiverSettings receiver;
   metrics::otel::ResourceAttributes resource_attributes;
   std::string kubernetes_node;
+  std::optional<bool> asks_kubelet;
+  std::optional<bool> asks_pod_api;
 
   std::map<std::string_view, std::string> origins;  // by key: where its value came from
   std::vector<std::string> warnings;

@@ -25,14 +25,16 @@ std::optional<metrics::VocabularyId> VocabularyAt(std::string_view path) {
 std::string Index() {
   return Format(R"(rigwatch {}
 
-/metrics                 series under OpenTelemetry names
-/exporters/node/metrics  series under node_exporter's names
-/exporters/dcgm/metrics  series under dcgm-exporter's names
-/exporters/amd/metrics   series under the names of AMD's device-metrics-exporter
-/v1/resource             CPU, memory and load meters, as JSON
-/v1/snapshot             every reading and each source's state, as JSON
-/healthz                 200 while the agent answers
-/readyz                  200 once a source has given readings of the machine
+/metrics                       series under OpenTelemetry names
+/exporters/node/metrics        series under node_exporter's names
+/exporters/dcgm/metrics        series under dcgm-exporter's names
+/exporters/amd/metrics         series under the names of AMD's device-metrics-exporter
+/exporters/kepler/metrics      series under Kepler's names, current and legacy
+/exporters/kepler-0.7/metrics  series under Kepler's legacy names alone
+/v1/resource                   CPU, memory and load meters, as JSON
+/v1/snapshot                   every reading and each source's state, as JSON
+/healthz                       200 while the agent answers
+/readyz                        200 once a source has given readings of the machine
 )",
                 Version());
 }

@@ -7,6 +7,7 @@
 
 #include "heads/json_text.h"
 #include "model/gpu_rules.h"
+#include "model/workloads.h"
 
 namespace rigwatch {
 
@@ -80,6 +81,25 @@ BOOST_DESCRIBE_STRUCT(Gpu, (),
                       (vendor, pci_address, index, health, health_reason, is_suspended, is_answering,
                        observed_unix_ns, estimated_energy_joules, counts_xids, xids, discarded_readings,
                        report))
+BOOST_DESCRIBE_STRUCT(EnergyMeter, (),
+                      (zone, package, gpu_address, is_current, is_estimated, since_unix_ns, total_uj, idle_uj,
+                       watts, idle_floor_watts))
+BOOST_DESCRIBE_STRUCT(Energy, (), (meters, cpu_busy_ratio))
+BOOST_DESCRIBE_STRUCT(Owner, (),
+                      (container_id, container_runtime, container_name, pod_uid, pod_name, pod_namespace,
+                       pod_labels, job_id, job_id_is_opaque, virtual_machine))
+BOOST_DESCRIBE_STRUCT(WorkloadClass, (), (kind, framework))
+BOOST_DESCRIBE_STRUCT(Process, (),
+                      (pid, start_ticks, name, executable, owner, doubt, command_line, user_id, user,
+                       workload))
+BOOST_DESCRIBE_STRUCT(GpuClient, (),
+                      (partition, memory_bytes, busy_ratio, encoder_busy_ratio, decoder_busy_ratio))
+BOOST_DESCRIBE_STRUCT(GpuUse, (), (kind, process, gpu, client, state, uptime_seconds))
+BOOST_DESCRIBE_STRUCT(GpuHolder, (), (gpu_address, partition_id, owner))
+BOOST_DESCRIBE_STRUCT(EnergyPool, (), (zone, gpu_address, since_unix_ns, active_uj))
+BOOST_DESCRIBE_STRUCT(EnergyShare, (), (pool, energy_uj, watts))
+BOOST_DESCRIBE_STRUCT(Account, (), (kind, process, has_departed, since_unix_ns, cpu_ns, shares))
+BOOST_DESCRIBE_STRUCT(Workloads, (), (uses, holders, pools, accounts, unreadable_processes))
 BOOST_DESCRIBE_STRUCT(CoreUtilization, (), (number, busy_ratio))
 BOOST_DESCRIBE_STRUCT(Utilization, (), (interval_seconds, machine_busy_ratio, agent_busy_ratio, cores))
 
@@ -104,8 +124,12 @@ json::value ToJson(const T& value) {
     return value;
   } else if constexpr (std::is_enum_v<T>) {
     return JsonText(Name(value));
-  } else if constexpr (std::is_same_v<T, std::string>) {
+  } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
     return JsonText(value);
+  } else if constexpr (std::is_same_v<T, PodLabels>) {
+    json::object object;
+    for (const auto& [key, text] : value) object[JsonText(key).get_string()] = JsonText(text);
+    return object;
   } else if constexpr (std::is_same_v<T, GpuReadings>) {
     json::object object;
     json::object throttles;
@@ -155,6 +179,10 @@ json::value ReadingsOf(SourceId id, const Snapshot& snapshot) {
       return ToJson(snapshot.process);
     case SourceId::kGpu:
       return ToJson(snapshot.gpus ? snapshot.gpus->devices : std::vector<Gpu>());
+    case SourceId::kEnergy:
+      return ToJson(snapshot.energy);
+    case SourceId::kProcess:
+      return ToJson(snapshot.workloads);
     case SourceId::kUname:
       return ToJson(snapshot.kernel);
     case SourceId::kStat:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/gpu.h"
+#include "model/workloads.h"
 
 namespace rigwatch::metrics::amd {
 namespace {
@@ -19,7 +19,11 @@ class GpuSection final : public Section {
     if (!snapshot.gpus) return;
     const std::vector<Gpu>& gpus = snapshot.gpus->devices;
     for (const Gpu& gpu : gpus) {
-      if (gpu.vendor == GpuVendor::kAmd) FillGpu(gpu);
+      if (gpu.vendor != GpuVendor::kAmd) continue;
+      const bool knows_owners = snapshot.sources.Has(SourceId::kProcess) && snapshot.workloads;
+      const GpuHolder* const holder = knows_owners ? snapshot.workloads->HolderOf(gpu) : nullptr;
+      holder_ = holder != nullptr ? *holder : GpuHolder();
+      FillGpu(gpu);
     }
     if (const auto count = std::ranges::count(gpus, GpuVendor::kAmd, &Gpu::vendor); count > 0)
       count_.Add(Intern({{kHost, host_name_}}), count);
@@ -43,7 +47,12 @@ class GpuSection final : public Section {
                    {"serial_number", report.serial_number},
                    {"gpu_partition_id", partition},
                    {"gpu_compute_partition_type", report.compute_partition_mode},
-                   {"gpu_memory_partition_type", report.memory_partition_mode}});
+                   {"gpu_memory_partition_type", report.memory_partition_mode},
+                   {"pod", holder_.owner.pod_name},
+                   {"namespace", holder_.owner.pod_namespace},
+                   {"container", holder_.owner.container_name},
+                   {"job_id", holder_.owner.job_id},
+                   {"job_user", holder_.owner.job_id.empty() ? std::string_view() : holder_.user}});
   }
 
   // As in AMD's exporter, the first partition carries what belongs to the whole GPU.
@@ -69,15 +78,17 @@ class GpuSection final : public Section {
   }
 
   Family& Named(std::string_view name, std::string_view help, Keys keys = {}) {
-    Family& family = Declare(Kind::kGauge, name, "", help,
-                             {"gpu_id", kHost, "card_model", "serial_number", "gpu_partition_id",
-                              "gpu_compute_partition_type", "gpu_memory_partition_type"});
+    Family& family = Declare(
+        Kind::kGauge, name, "", help,
+        {"gpu_id", kHost, "card_model", "serial_number", "gpu_partition_id", "gpu_compute_partition_type",
+         "gpu_memory_partition_type", "pod", "namespace", "container", "job_id", "job_user"});
     family.AddAttributeKeys(keys);
     return family;
   }
 
   using R = GpuReadings;
   std::string host_name_;
+  GpuHolder holder_;  // of the GPU that is being filled
   Family& count_ = Declare(Kind::kGauge, "gpu_nodes_total", "", "AMD GPUs in the machine.", {kHost});
   Family& health_ = Named("gpu_health", "1 if the GPU is ok, else 0.");
   Family& clock_ = Named("gpu_clock", "A clock, in MHz.", {kClockType});
@@ -105,6 +116,7 @@ class GpuSection final : public Section {
 
 void AddSections(Vocabulary& vocabulary, const VocabularyOptions& options) {
   vocabulary.AddSection<GpuSection>(SourceId::kGpu, options.host_name);
+  vocabulary.AlsoRead(SourceId::kProcess);
 }
 
 }  // namespace rigwatch::metrics::amd

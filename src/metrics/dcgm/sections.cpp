@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "model/gpu_rules.h"
+#include "model/workloads.h"
 
 namespace rigwatch::metrics::dcgm {
 namespace {
@@ -24,7 +25,7 @@ class GpuSection final : public Section {
     if (!snapshot.gpus) return;
     for (const Gpu& gpu : snapshot.gpus->devices) {
       if (gpu.vendor != GpuVendor::kNvidia) continue;
-      const LabelSet device = Identify(gpu);
+      const Labels device(Identify(gpu), Qualify(gpu, nullptr, snapshot));
       FillReadings(gpu, gpu.report.readings, device);
       FillLinkRate(gpu, device);
       if (gpu.counts_xids && (gpu.is_answering || !gpu.xids.empty())) {
@@ -37,9 +38,7 @@ class GpuSection final : public Section {
       for (const GpuPartition& partition : gpu.report.partitions) {
         if (std::ranges::count(shown, partition.number) > 0) continue;
         shown.push_back(partition.number);
-        FillReadings(
-            gpu, partition.readings,
-            {device, Intern({{"GPU_I_PROFILE", partition.profile}, {"GPU_I_ID", partition.number}})});
+        FillReadings(gpu, partition.readings, {device.device, Qualify(gpu, &partition, snapshot)});
       }
     }
   }
@@ -58,7 +57,7 @@ class GpuSection final : public Section {
   };
 
   // DCGM calls it a counter, but gives a rate, and dashboards rely on that.
-  void FillLinkRate(const Gpu& gpu, LabelSet device) {
+  void FillLinkRate(const Gpu& gpu, Labels device) {
     constexpr double kShortestWindowSeconds = 0.1;
     const GpuReadings& readings = gpu.report.readings;
     if (!readings.link_received_bytes || !readings.link_transmitted_bytes) {
@@ -93,6 +92,38 @@ class GpuSection final : public Section {
                    {"DCGM_FI_DRIVER_VERSION", report.driver_version}});
   }
 
+  // A device that several share has no owner here: each would seem to have all of it.
+  LabelSet Qualify(const Gpu& gpu, const GpuPartition* partition, const Snapshot& snapshot) {
+    std::vector<wire::Attribute> labels;
+    if (partition != nullptr)
+      labels = {{"GPU_I_PROFILE", partition->profile}, {"GPU_I_ID", partition->number}};
+    const GpuHolder* const holder =
+        snapshot.sources.Has(SourceId::kProcess) && snapshot.workloads
+            ? snapshot.workloads->HolderOf(gpu, partition != nullptr ? partition->id : "")
+            : nullptr;
+    if (holder == nullptr) return table().Intern(labels);
+    const Owner& owner = holder->owner;
+    if (!owner.pod_name.empty()) {
+      labels.insert(
+          labels.end(),
+          {{"container", owner.container_name}, {"namespace", owner.pod_namespace}, {"pod", owner.pod_name}});
+    }
+    if (!owner.job_id.empty()) labels.emplace_back("hpc_job", owner.job_id);
+    std::vector<std::string> keys;
+    for (const auto& [key, value] : owner.pod_labels) keys.push_back(PodLabelName(key));
+    for (std::size_t i = 0; i < keys.size(); ++i) labels.emplace_back(keys[i], owner.pod_labels[i].second);
+    return table().Intern(labels);
+  }
+
+  std::string PodLabelName(std::string key) const {
+    std::ranges::replace_if(key, [](char c) { return !IsAlphanumeric(c); }, '_');
+    // The names of a scrape's own labels are taken too.
+    const bool is_taken = std::ranges::count(xid_.attributes(), key) > 0 || key == "job" ||
+                          key == "instance" || key.starts_with("pod_label_") || key.empty() ||
+                          IsDigit(key.front());
+    return is_taken ? "pod_label_" + key : key;
+  }
+
   void FillReadings(const Gpu& gpu, const GpuReadings& readings, Labels labels) {
     for (const auto& [reading, factor, family] : fields_) {
       if (const Real& value = readings.*reading)
@@ -101,9 +132,10 @@ class GpuSection final : public Section {
   }
 
   Family& Named(Kind kind, std::string_view name, std::string_view help) {
-    return Declare(kind, name, "", help,
-                   {"gpu", "UUID", "pci_bus_id", "device", "modelName", "Hostname", "hostname",
-                    "DCGM_FI_DRIVER_VERSION", "GPU_I_PROFILE", "GPU_I_ID"});
+    return Declare(
+        kind, name, "", help,
+        {"gpu", "UUID", "pci_bus_id", "device", "modelName", "Hostname", "hostname", "DCGM_FI_DRIVER_VERSION",
+         "GPU_I_PROFILE", "GPU_I_ID", "container", "namespace", "pod", "hpc_job"});
   }
 
   using R = GpuReadings;
@@ -159,6 +191,7 @@ class GpuSection final : public Section {
 
 void AddSections(Vocabulary& vocabulary, const VocabularyOptions& options) {
   vocabulary.AddSection<GpuSection>(SourceId::kGpu, options.host_name);
+  vocabulary.AlsoRead(SourceId::kProcess);
 }
 
 }  // namespace rigwatch::metrics::dcgm

@@ -6,8 +6,6 @@ namespace {
 
 using enum Kind;
 
-constexpr std::string_view kReason = "rigwatch.reason";
-
 class ProcessSection final : public Section {
  public:
   using Section::Section;

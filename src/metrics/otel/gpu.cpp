@@ -2,8 +2,9 @@
 #include <array>
 #include <vector>
 
-#include "metrics/otel/sections.h"
+#include "metrics/otel/gpu_attributes.h"
 #include "model/gpu_rules.h"
+#include "model/workloads.h"
 
 namespace rigwatch::metrics::otel {
 namespace {
@@ -12,23 +13,12 @@ using enum Kind;
 using Reading = Real GpuReadings::*;
 using wire::Attribute;
 
-constexpr std::string_view kVendor = "hw.vendor";
-constexpr std::string_view kIndex = "gpu.index";
-constexpr std::string_view kTask = "hw.gpu.task";
 constexpr std::string_view kPipe = "hw.gpu.pipe";
 constexpr std::string_view kClockDomain = "hw.gpu.clock_domain";
 constexpr std::string_view kDirection = "network.io.direction";
 constexpr std::string_view kErrorType = "error.type";
 constexpr std::string_view kThrottleReason = "rigwatch.gpu.throttle.reason";
 constexpr std::string_view kLinkType = "hw.gpu.interconnect.type";
-constexpr std::string_view kEstimated = "rigwatch.estimated";
-constexpr std::string_view kMigEnabled = "gpu.mig.enabled";
-constexpr std::string_view kMigDevice = "gpu.mig.device_id";
-constexpr std::string_view kMigParent = "gpu.parent.uuid";
-constexpr std::string_view kMigInstance = "gpu.mig.instance_id";
-constexpr std::string_view kMigProfile = "gpu.mig.profile";
-constexpr std::string_view kParent = "hw.parent";
-constexpr std::string_view kPartition = "hw.gpu.partition";
 
 // A reading that is a series as it is, with at most one attribute of its own.
 struct Plain {
@@ -37,6 +27,15 @@ struct Plain {
   std::string_view key;
   std::string_view value;
 };
+
+// Only NVML counts a GPU's processes. For the others, the process source knows.
+bool IsHeld(const Gpu& gpu, const Snapshot& snapshot) {
+  if (!snapshot.sources.Has(SourceId::kProcess) || !snapshot.workloads || !gpu.is_answering) return false;
+  const Workloads& workloads = *snapshot.workloads;
+  return std::ranges::any_of(workloads.uses, [&](const GpuUse& use) {
+    return workloads.gpus->devices[use.gpu].pci_address == gpu.pci_address && use.client.memory_bytes > 0.0;
+  });
+}
 
 class GpuSection final : public Section {
  public:
@@ -54,7 +53,7 @@ class GpuSection final : public Section {
     for (const Gpu& gpu : snapshot.gpus->devices) {
       const LabelSet device = Identify(gpu, nullptr);
       FillStatus(gpu, device, snapshot.agent.started_unix_ns);
-      FillReadings(gpu, gpu.report.readings, device);
+      FillReadings(gpu, gpu.report.readings, device, IsHeld(gpu, snapshot));
       const GpuReadings& readings = gpu.report.readings;
       // An MI300 has no sensor at the edge of the die.
       if (!readings.die_celsius && readings.hotspot_celsius)
@@ -65,29 +64,14 @@ class GpuSection final : public Section {
       FillTraffic(gpu, device);
       FillErrors(gpu, device);
       for (const GpuPartition& partition : gpu.report.partitions)
-        FillReadings(gpu, partition.readings, Identify(gpu, &partition));
+        FillReadings(gpu, partition.readings, Identify(gpu, &partition), false);
     }
     for (const GpuVendor vendor : kGpuVendors) FillCounts(*snapshot.gpus, vendor);
   }
 
  private:
   LabelSet Identify(const Gpu& gpu, const GpuPartition* partition) {
-    const bool has_own_name = partition != nullptr && !partition->name.empty();
-    attributes_ = {{kHwId, partition != nullptr ? partition->id : gpu.report.id},
-                   {kHwName, has_own_name ? partition->name : gpu.report.name},
-                   {kHwType, "gpu"},
-                   {kVendor, Name(gpu.vendor)},
-                   {kIndex, gpu.index},
-                   {kGpuAddress, gpu.pci_address}};
-    if (partition != nullptr && gpu.vendor == GpuVendor::kNvidia) {
-      attributes_.insert(attributes_.end(), {{kMigEnabled, "true"},
-                                             {kMigDevice, partition->id},
-                                             {kMigParent, gpu.report.id},
-                                             {kMigInstance, partition->number},
-                                             {kMigProfile, partition->profile}});
-    } else if (partition != nullptr) {
-      attributes_.insert(attributes_.end(), {{kParent, gpu.report.id}, {kPartition, partition->number}});
-    }
+    AssignGpuAttributes(gpu, partition, attributes_);
     return table().Intern(attributes_);
   }
 
@@ -102,7 +86,7 @@ class GpuSection final : public Section {
     discarded_.Add(device, gpu.discarded_readings, started_unix_ns);
   }
 
-  void FillReadings(const Gpu& gpu, const GpuReadings& readings, LabelSet device) {
+  void FillReadings(const Gpu& gpu, const GpuReadings& readings, LabelSet device, bool is_held) {
     for (std::size_t i = 0; i < plain_.size(); ++i) {
       const Plain& plain = plain_[i];
       if (const Real& value = readings.*plain.reading)
@@ -111,9 +95,9 @@ class GpuSection final : public Section {
     if (readings.memory_used_bytes && readings.memory_total_bytes)
       memory_utilization_.Add(device, *readings.memory_used_bytes / *readings.memory_total_bytes);
     if (readings.busy_ratio) idle_.Add(device, 1 - *readings.busy_ratio);
-    if (readings.busy_ratio || readings.processes) {
+    if (readings.busy_ratio || readings.processes || is_held) {
       const bool is_busy = readings.busy_ratio && *readings.busy_ratio >= options_.gpu_allocated_ratio;
-      allocated_.Add(device, is_busy || readings.processes.value_or(0) > 0 ? 1 : 0);
+      allocated_.Add(device, is_busy || is_held || readings.processes.value_or(0) > 0 ? 1 : 0);
     }
     for (std::size_t i = 0; i < kThrottleNames.size(); ++i) {
       const ThrottleReading& throttle = readings.throttles[i];
@@ -214,7 +198,8 @@ class GpuSection final : public Section {
                               "Share of cycles in which a pipe was active.", {kPipe});
   Family& temperature_ = Share(kHwTemperature, {kVendor, kIndex, kGpuAddress});
   Family& speed_ = OfGpu(kGauge, "hw.gpu.speed", "Hz", "A GPU's clock.", {kClockDomain});
-  Family& energy_ = OfGpu(kCounter, "hw.energy", "J", "Energy that a GPU has used.", {kEstimated});
+  Family& energy_ =
+      OfGpu(kCounter, kHwEnergy, "J", "Energy that a GPU, a CPU package or its DRAM has used.", {kEstimated});
   Family& io_ = OfGpu(kCounter, "hw.gpu.io", "By", "Bytes over PCIe.", {kDirection, kEstimated});
   Family& link_io_ =
       OfGpu(kCounter, "hw.gpu.interconnect.io", "By", "Bytes over NVLink or XGMI.", {kDirection, kLinkType});
@@ -265,7 +250,7 @@ class GpuSection final : public Section {
       {&R::fan_rpm, Share(kHwFanSpeed, {kVendor, kIndex, kGpuAddress})},
       {&R::fan_ratio,
        OfGpu(kGauge, "hw.fan.speed_ratio", "1", "Speed of a GPU's fan, as a share of its highest.")},
-      {&R::power_watts, OfGpu(kGauge, "hw.power", "W", "Power that a GPU draws.")},
+      {&R::power_watts, OfGpu(kGauge, kHwPower, "W", "Power that a GPU, a CPU package or its DRAM draws.")},
       {&R::power_limit_watts, OfGpu(kGauge, "hw.power.limit", "W", "The power limit in force.")},
       {&R::energy_joules, energy_},
       {&R::graphics_clock_hertz, speed_, kClockDomain, "graphics"},

@@ -12,6 +12,12 @@ inline constexpr std::string_view kHwType = "hw.type";
 inline constexpr std::string_view kHwLocation = "hw.sensor_location";
 inline constexpr std::string_view kHwTemperature = "hw.temperature";
 inline constexpr std::string_view kHwFanSpeed = "hw.fan.speed";
+inline constexpr std::string_view kHwEnergy = "hw.energy";
+inline constexpr std::string_view kHwPower = "hw.power";
+inline constexpr std::string_view kVendor = "hw.vendor";
+inline constexpr std::string_view kParent = "hw.parent";
+inline constexpr std::string_view kEstimated = "rigwatch.estimated";
+inline constexpr std::string_view kReason = "rigwatch.reason";
 inline constexpr std::string_view kHwState = "hw.state";
 inline constexpr std::string_view kGpuAddress = "gpu.pci_address";
 inline constexpr std::string_view kGpuReason = "rigwatch.gpu.reason";
@@ -23,6 +29,8 @@ inline constexpr std::string_view kSourceReason = "rigwatch.source.reason";
 void AddComputeSections(Vocabulary& vocabulary);
 void AddDeviceSections(Vocabulary& vocabulary, const VocabularyOptions& options);
 void AddGpuSections(Vocabulary& vocabulary, const VocabularyOptions& options);
+void AddEnergySections(Vocabulary& vocabulary);
+void AddWorkloadSections(Vocabulary& vocabulary);
 void AddAgentSections(Vocabulary& vocabulary);
 
 }  // namespace rigwatch::metrics::otel

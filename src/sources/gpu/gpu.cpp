@@ -50,7 +50,9 @@ class GpuSource final : public Source {
     auto gpus = std::make_shared<Gpus>();
     gpus->devices.reserve(devices_.size());
     for (auto& [address, device] : devices_) {
-      if (!device.is_withheld()) gpus->devices.push_back(device.tracker().gpu());
+      if (device.is_withheld()) continue;
+      gpus->devices.push_back(device.tracker().gpu());
+      gpus->devices.back().is_left_alone = device.is_left_alone();
     }
     snapshot.gpus = std::move(gpus);
   }

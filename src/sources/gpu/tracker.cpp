@@ -55,6 +55,7 @@ void GpuTracker::NotAnswering(std::optional<GpuHealth> health, std::string reaso
 void GpuTracker::Late() {
   gpu_.report.readings = {};
   gpu_.report.partitions.clear();
+  gpu_.report.clients.clear();
   gpu_.estimated_energy_joules.reset();
   gpu_.is_answering = false;
   gpu_.is_suspended = false;

@@ -8,7 +8,7 @@
 namespace rigwatch::sources {
 namespace {
 
-constexpr std::size_t kLimitListItems = 256;
+constexpr std::size_t kLimitListItems = kLimitGpuClients;
 
 template <typename T, typename Wanted>
 concept Is = std::is_same_v<std::remove_const_t<T>, Wanted>;
@@ -26,7 +26,10 @@ void Members(Archive& archive, T& value) {
   } else if constexpr (Is<T, GpuReport>) {
     archive(value.id, value.name, value.serial_number, value.driver_version, value.compute_partition_mode,
             value.memory_partition_mode, value.index, value.device_minor, value.mig_is_enabled,
-            value.readings, value.partitions);
+            value.readings, value.partitions, value.clients, value.departed_busy_ratio);
+  } else if constexpr (Is<T, GpuClient>) {
+    archive(value.pid, value.partition, value.memory_bytes, value.busy_ratio, value.encoder_busy_ratio,
+            value.decoder_busy_ratio);
   } else if constexpr (Is<T, GpuPartition>) {
     archive(value.id, value.name, value.profile, value.number, value.readings);
   } else {
@@ -122,6 +125,9 @@ std::optional<VendorAnswer> Unpack(std::string_view bytes) {
   VendorAnswer answer;
   unpacker(answer);
   if (!unpacker.is_sound || !unpacker.rest.empty() || answer.state > SourceState::kStuck) return std::nullopt;
+  for (const GpuClient& client : answer.report.clients) {
+    if (client.partition >= answer.report.partitions.size()) return std::nullopt;
+  }
   return answer;
 }
 

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "sources/host/kernel_text.h"
 #include "sources/host/proc_stat.h"
+#include "sources/host/process_stat.h"
 
 namespace rigwatch::sources {
 namespace {
@@ -73,31 +74,6 @@ class SelfSource final : public Source {
 };
 
 }  // namespace
-
-std::optional<ProcessStat> ParseProcessStat(std::string_view text) {
-  // Numbered as in proc(5).
-  constexpr int kFirstFieldAfterName = 3;
-  constexpr int kThreadsField = 20;
-  constexpr int kVirtualBytesField = 23;
-
-  const std::size_t open = text.find('(');
-  const std::size_t close = text.rfind(')');
-  if (close == std::string_view::npos || open > close) return std::nullopt;
-  KernelText fields(text.substr(close + 1));
-  if (!fields.NextLine()) return std::nullopt;
-  ProcessStat stat{.name = text.substr(open + 1, close - open - 1)};
-  for (int field = kFirstFieldAfterName; field <= kVirtualBytesField; ++field) {
-    if (field == kThreadsField) {
-      stat.threads = fields.Number().value_or(0);
-    } else if (field == kVirtualBytesField) {
-      stat.virtual_bytes = fields.Number().value_or(0);
-    } else {
-      fields.Word();
-    }
-  }
-  if (!fields.defect().empty()) return std::nullopt;
-  return stat;
-}
 
 std::unique_ptr<Source> MakeSelfSource(Machine& machine) { return std::make_unique<SelfSource>(machine); }
 

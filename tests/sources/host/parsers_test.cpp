@@ -12,7 +12,7 @@
 #include "sources/host/mount_table.h"
 #include "sources/host/network.h"
 #include "sources/host/proc_stat.h"
-#include "sources/host/self.h"
+#include "sources/host/process_stat.h"
 #include "support/property.h"
 
 namespace rigwatch::sources {
@@ -422,8 +422,9 @@ TEST(Parsers, AnInterfacesNameEndsAtTheLastColon) {
 }
 
 TEST(Parsers, AProcessNameEndsAtTheLastBracket) {
-  const std::string_view stat = "7 (a) R 1\n(b) S 1 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 3 0 99 4096 5\n";
-  EXPECT_THAT(ParseProcessStat(stat), Optional(FieldsAre("a) R 1\n(b", 3, 4096)));
+  const std::string_view stat = "7 (a) R 1\n(b) S 1 7 7 0 -1 2097152 0 0 0 0 11 22 0 0 20 0 3 0 99 4096 5\n";
+  EXPECT_THAT(ParseProcessStat(stat),
+              Optional(FieldsAre("a) R 1\n(b", ProcessState::kSleeping, 1, true, 33, 3, 99, 4096, 5)));
   for (std::size_t size = 0; size < stat.size(); ++size)
     EXPECT_FALSE(ParseProcessStat(stat.substr(0, size))) << size;
 }

@@ -37,7 +37,7 @@ class Tree : public testing::Test {
   const SourceStatus& Read(SourceId id) {
     if (!source_) {
       options_.root = tree_.root();
-      source_ = MakeSource(id, machine_.emplace(options_));
+      source_ = MakeSource(id, machine_.emplace(options_, loop_, pool_));
     }
     off_loop_.BeginRound(Now());
     source_->Start(Now(), off_loop_);

@@ -160,6 +160,22 @@ struct Event {
   U32 compute_instance;
 };
 
+struct ProcessInfo {
+  U32 pid;
+  U64 used_bytes;
+  U32 gpu_instance;
+  U32 compute_instance;
+};
+
+struct ProcessSample {
+  U32 pid;
+  U64 time_us;
+  U32 sm_percent;
+  U32 memory_percent;
+  U32 encoder_percent;
+  U32 decoder_percent;
+};
+
 struct GpmSupport {
   U32 version;
   U32 is_supported;
@@ -183,48 +199,50 @@ struct GpmRequest {
 
 // Each function: our name, the symbol, and the parameters. All return a Code.
 // NOLINTNEXTLINE(*-macro-usage)
-#define RIGWATCH_NVML_FUNCTIONS(X)                                                       \
-  X(init, nvmlInit_v2, ())                                                               \
-  X(init_with_flags, nvmlInitWithFlags, (U32))                                           \
-  X(driver_version, nvmlSystemGetDriverVersion, (char*, U32))                            \
-  X(by_pci_address, nvmlDeviceGetHandleByPciBusId_v2, (const char*, Device*))            \
-  X(index, nvmlDeviceGetIndex, (Device, U32*))                                           \
-  X(minor_number, nvmlDeviceGetMinorNumber, (Device, U32*))                              \
-  X(uuid, nvmlDeviceGetUUID, (Device, char*, U32))                                       \
-  X(name, nvmlDeviceGetName, (Device, char*, U32))                                       \
-  X(serial, nvmlDeviceGetSerial, (Device, char*, U32))                                   \
-  X(utilization, nvmlDeviceGetUtilizationRates, (Device, Utilization*))                  \
-  X(encoder, nvmlDeviceGetEncoderUtilization, (Device, U32*, U32*))                      \
-  X(decoder, nvmlDeviceGetDecoderUtilization, (Device, U32*, U32*))                      \
-  X(memory, nvmlDeviceGetMemoryInfo, (Device, Memory*))                                  \
-  X(memory_v2, nvmlDeviceGetMemoryInfo_v2, (Device, MemoryV2*))                          \
-  X(temperature, nvmlDeviceGetTemperature, (Device, U32, U32*))                          \
-  X(temperature_v, nvmlDeviceGetTemperatureV, (Device, Temperature*))                    \
-  X(fan_percent, nvmlDeviceGetFanSpeed, (Device, U32*))                                  \
-  X(power, nvmlDeviceGetPowerUsage, (Device, U32*))                                      \
-  X(power_limit, nvmlDeviceGetEnforcedPowerLimit, (Device, U32*))                        \
-  X(energy, nvmlDeviceGetTotalEnergyConsumption, (Device, U64*))                         \
-  X(clock, nvmlDeviceGetClockInfo, (Device, Clock, U32*))                                \
-  X(ecc_errors, nvmlDeviceGetTotalEccErrors, (Device, EccKind, U32, U64*))               \
-  X(pcie_replays, nvmlDeviceGetPcieReplayCounter, (Device, U32*))                        \
-  X(pcie_rate, nvmlDeviceGetPcieThroughput, (Device, PcieDirection, U32*))               \
-  X(clock_reasons, nvmlDeviceGetCurrentClocksEventReasons, (Device, U64*))               \
-  X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons, (Device, U64*))         \
-  X(fields, nvmlDeviceGetFieldValues, (Device, int, FieldValue*))                        \
-  X(compute_processes, nvmlDeviceGetComputeRunningProcesses_v3, (Device, U32*, void*))   \
-  X(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, U32*, void*)) \
-  X(mig_mode, nvmlDeviceGetMigMode, (Device, U32*, U32*))                                \
-  X(mig_slots, nvmlDeviceGetMaxMigDeviceCount, (Device, U32*))                           \
-  X(mig_device, nvmlDeviceGetMigDeviceHandleByIndex, (Device, U32, Device*))             \
-  X(gpu_instance, nvmlDeviceGetGpuInstanceId, (Device, U32*))                            \
-  X(create_event_set, nvmlEventSetCreate, (EventSet*))                                   \
-  X(register_events, nvmlDeviceRegisterEvents, (Device, U64, EventSet))                  \
-  X(wait_for_event, nvmlEventSetWait_v2, (EventSet, Event*, U32))                        \
-  X(gpm_support, nvmlGpmQueryDeviceSupport, (Device, GpmSupport*))                       \
-  X(gpm_allocate, nvmlGpmSampleAlloc, (GpmSample*))                                      \
-  X(gpm_free, nvmlGpmSampleFree, (GpmSample))                                            \
-  X(gpm_sample, nvmlGpmSampleGet, (Device, GpmSample))                                   \
-  X(gpm_mig_sample, nvmlGpmMigSampleGet, (Device, U32, GpmSample))                       \
+#define RIGWATCH_NVML_FUNCTIONS(X)                                                              \
+  X(init, nvmlInit_v2, ())                                                                      \
+  X(init_with_flags, nvmlInitWithFlags, (U32))                                                  \
+  X(driver_version, nvmlSystemGetDriverVersion, (char*, U32))                                   \
+  X(by_pci_address, nvmlDeviceGetHandleByPciBusId_v2, (const char*, Device*))                   \
+  X(index, nvmlDeviceGetIndex, (Device, U32*))                                                  \
+  X(minor_number, nvmlDeviceGetMinorNumber, (Device, U32*))                                     \
+  X(uuid, nvmlDeviceGetUUID, (Device, char*, U32))                                              \
+  X(name, nvmlDeviceGetName, (Device, char*, U32))                                              \
+  X(serial, nvmlDeviceGetSerial, (Device, char*, U32))                                          \
+  X(utilization, nvmlDeviceGetUtilizationRates, (Device, Utilization*))                         \
+  X(encoder, nvmlDeviceGetEncoderUtilization, (Device, U32*, U32*))                             \
+  X(decoder, nvmlDeviceGetDecoderUtilization, (Device, U32*, U32*))                             \
+  X(memory, nvmlDeviceGetMemoryInfo, (Device, Memory*))                                         \
+  X(memory_v2, nvmlDeviceGetMemoryInfo_v2, (Device, MemoryV2*))                                 \
+  X(temperature, nvmlDeviceGetTemperature, (Device, U32, U32*))                                 \
+  X(temperature_v, nvmlDeviceGetTemperatureV, (Device, Temperature*))                           \
+  X(fan_percent, nvmlDeviceGetFanSpeed, (Device, U32*))                                         \
+  X(power, nvmlDeviceGetPowerUsage, (Device, U32*))                                             \
+  X(power_limit, nvmlDeviceGetEnforcedPowerLimit, (Device, U32*))                               \
+  X(energy, nvmlDeviceGetTotalEnergyConsumption, (Device, U64*))                                \
+  X(clock, nvmlDeviceGetClockInfo, (Device, Clock, U32*))                                       \
+  X(ecc_errors, nvmlDeviceGetTotalEccErrors, (Device, EccKind, U32, U64*))                      \
+  X(pcie_replays, nvmlDeviceGetPcieReplayCounter, (Device, U32*))                               \
+  X(pcie_rate, nvmlDeviceGetPcieThroughput, (Device, PcieDirection, U32*))                      \
+  X(clock_reasons, nvmlDeviceGetCurrentClocksEventReasons, (Device, U64*))                      \
+  X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons, (Device, U64*))                \
+  X(fields, nvmlDeviceGetFieldValues, (Device, int, FieldValue*))                               \
+  X(compute_processes, nvmlDeviceGetComputeRunningProcesses_v3, (Device, U32*, ProcessInfo*))   \
+  X(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, U32*, ProcessInfo*)) \
+  X(mps_processes, nvmlDeviceGetMPSComputeRunningProcesses_v3, (Device, U32*, ProcessInfo*))    \
+  X(process_utilization, nvmlDeviceGetProcessUtilization, (Device, ProcessSample*, U32*, U64))  \
+  X(mig_mode, nvmlDeviceGetMigMode, (Device, U32*, U32*))                                       \
+  X(mig_slots, nvmlDeviceGetMaxMigDeviceCount, (Device, U32*))                                  \
+  X(mig_device, nvmlDeviceGetMigDeviceHandleByIndex, (Device, U32, Device*))                    \
+  X(gpu_instance, nvmlDeviceGetGpuInstanceId, (Device, U32*))                                   \
+  X(create_event_set, nvmlEventSetCreate, (EventSet*))                                          \
+  X(register_events, nvmlDeviceRegisterEvents, (Device, U64, EventSet))                         \
+  X(wait_for_event, nvmlEventSetWait_v2, (EventSet, Event*, U32))                               \
+  X(gpm_support, nvmlGpmQueryDeviceSupport, (Device, GpmSupport*))                              \
+  X(gpm_allocate, nvmlGpmSampleAlloc, (GpmSample*))                                             \
+  X(gpm_free, nvmlGpmSampleFree, (GpmSample))                                                   \
+  X(gpm_sample, nvmlGpmSampleGet, (Device, GpmSample))                                          \
+  X(gpm_mig_sample, nvmlGpmMigSampleGet, (Device, U32, GpmSample))                              \
   X(gpm_metrics, nvmlGpmMetricsGet, (GpmRequest*))
 
 }  // namespace rigwatch::sources::nvml

@@ -7,6 +7,7 @@
 #include "model/gpu_rules.h"
 #include "sources/gpu/nvidia/activity.h"
 #include "sources/gpu/nvidia/fields.h"
+#include "sources/gpu/nvidia/processes.h"
 
 namespace rigwatch::sources::nvml {
 namespace {
@@ -35,7 +36,7 @@ std::string ToString(const Text& text) { return {text.data(), ::strnlen(text.dat
 class DeviceReader final : public GpuReader {
  public:
   DeviceReader(const Api& api, Device device)
-      : api_(api), device_(device), call_(api), pcie_estimator_(api, device) {}
+      : api_(api), device_(device), call_(api), pcie_estimator_(api, device), processes_(api) {}
 
   Result<GpuReport> Read(Report& report) override {
     call_.BeginRead(report);
@@ -44,7 +45,11 @@ class DeviceReader final : public GpuReader {
     GpuReadings& readings = result.readings;
     ReadUse(readings);
     // MIG takes the whole GPU's utilization away, so a GPU that has one need not be asked.
-    if (!readings.busy_ratio) ReadMig(result);
+    if (!readings.busy_ratio) ReadMig(result, report);
+    if (!result.mig_is_enabled) {
+      readings.processes = processes_.List(call_, device_, std::nullopt, result, report);
+      processes_.Measure(call_, device_, result);
+    }
     ReadMemory(device_, readings);
     ReadPhysics(readings);
     ReadFields(api_, call_, device_, readings);
@@ -88,19 +93,6 @@ class DeviceReader final : public GpuReader {
     U32 period_us = 0;
     if (call_(api_.encoder, device_, &percent, &period_us)) readings.encoder_busy_ratio = percent / 100.0;
     if (call_(api_.decoder, device_, &percent, &period_us)) readings.decoder_busy_ratio = percent / 100.0;
-    CountProcesses(device_, readings);
-  }
-
-  // With no room for a list, NVML gives its length. A process may be in both, so the second only breaks a
-  // zero.
-  void CountProcesses(Device device, GpuReadings& readings) {
-    for (const auto* const list : {&api_.compute_processes, &api_.graphics_processes}) {
-      U32 count = 0;
-      const Code code =
-          call_.CallVariant(reinterpret_cast<std::uintptr_t>(device), *list, device, &count, nullptr);
-      if (code == kSuccess || code == kInsufficientSize) readings.processes = count;
-      if (readings.processes.value_or(0) > 0) break;
-    }
   }
 
   // A board with unified memory supports neither call, or gives a total of 0.
@@ -140,7 +132,7 @@ class DeviceReader final : public GpuReader {
   }
 
   // Slices come and go at run time, and their handles are used again, so they are listed at each read.
-  void ReadMig(GpuReport& result) {
+  void ReadMig(GpuReport& result, Report& report) {
     U32 mode = 0;
     U32 pending_mode = 0;
     U32 slots = 0;
@@ -159,7 +151,9 @@ class DeviceReader final : public GpuReader {
       if (profile_at != std::string::npos)
         partition.profile = partition.name.substr(profile_at + kBeforeProfile.size());
       ReadMemory(slice, partition.readings);
-      CountProcesses(slice, partition.readings);
+      partition.readings.processes = processes_.List(call_, slice, result.partitions.size(), result, report);
+      if (partition.readings.processes)
+        result.readings.processes = result.readings.processes.value_or(0) + *partition.readings.processes;
       if (gpm_)
         slice_meters_.try_emplace(partition.id, api_, device_, partition.number)
             .first->second.Read(call_, partition.readings);
@@ -176,6 +170,7 @@ class DeviceReader final : public GpuReader {
   GpuReport facts_;
   std::optional<GpmMeter> gpm_;
   PcieEstimator pcie_estimator_;
+  ProcessReader processes_;
   bool was_mig_enabled_ = false;
   std::map<std::string, GpmMeter> slice_meters_;  // by UUID
 };

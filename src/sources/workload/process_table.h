@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/byte_buffer.h"
+#include "base/clock.h"
+#include "base/result.h"
+#include "base/unique_fd.h"
+#include "model/process.h"
+
+namespace rigwatch::sources {
+
+// The processes of one procfs, or of a copy. It never touches their memory.
+class ProcessTable {
+ public:
+  static constexpr std::size_t kLimitProcesses = 262'144;
+
+  struct Entry {
+    std::uint32_t pid = 0;
+    std::uint32_t parent_pid = 0;
+    std::uint64_t start_ticks = 0;
+    std::string name;
+    ProcessState state = ProcessState::kUnknown;
+    bool is_kernel_thread = false;
+    std::uint64_t resident_pages = 0;
+    std::uint64_t cpu_ns = 0;
+    std::uint64_t cpu_step_ns = 0;  // since the sweep before; only for a process that is active
+    std::uint64_t first_round = 0;
+    std::uint64_t swept_round = 0;
+    std::uint64_t read_round = 0;
+  };
+
+  // `directory` is the procfs itself, with no final slash.
+  explicit ProcessTable(std::string directory);
+
+  // Whether its pids are those that the kernel's drivers report.
+  bool has_host_pids() const { return has_host_pids_; }
+  // Whether its pids mean the same to this process's system calls.
+  bool has_own_pids() const { return has_own_pids_; }
+
+  // Forgets the processes that the last round neither swept nor looked at.
+  void BeginRound();
+
+  // Finds every process. Where it can, it asks each one's CPU clock, which costs a twentieth of reading its
+  // file, and reads only those that have run.
+  Result<> Sweep();
+  // Those of this round's sweep that are new or may have run.
+  const std::vector<const Entry*>& active() const { return active_; }
+
+  // One process as it is in this round. The errno value is ESRCH if there is none.
+  Result<const Entry*> Look(std::uint32_t pid);
+  // Null unless it has been swept or looked at in this round.
+  const Entry* Find(std::uint32_t pid) const;
+  const std::unordered_map<std::uint32_t, Entry>& entries() const { return entries_; }
+
+  bool IsNew(const Entry& entry) const { return entry.first_round == round_; }
+  Real UptimeSeconds(const Entry& entry) const;
+
+  // `name` is relative to the process's folder. The view holds until the next call.
+  Result<std::string_view> ReadFileOf(std::uint32_t pid, std::string_view name);
+  std::string PathOf(std::uint32_t pid, std::string_view name) const;
+  const std::string& directory() const { return directory_; }
+
+ private:
+  void SweepOne(std::uint32_t pid);
+  Result<Entry*> Refresh(std::uint32_t pid, Count cpu_ns);
+  Count CpuClockOf(std::uint32_t pid) const;
+  bool FindWhetherPidsAreTheHosts();
+
+  std::string directory_;
+  bool is_live_;
+  bool has_own_pids_ = false;
+  bool has_host_pids_ = false;
+  ByteBuffer buffer_;
+  std::unordered_map<std::uint32_t, Entry> entries_;
+  std::vector<const Entry*> active_;
+  std::uint64_t round_ = 0;
+  std::uint64_t last_swept_round_ = 0;
+  Real machine_uptime_seconds_;
+};
+
+// The target of a link; empty if it cannot be read.
+std::string LinkTarget(const std::string& path);
+
+}  // namespace rigwatch::sources
