@@ -1,3 +1,4 @@
 add_executable(scrape-floor scrape_floor.cpp)
-set_target_properties(scrape-floor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+add_executable(fdinfo-sweep fdinfo_sweep.cpp)
+set_target_properties(scrape-floor fdinfo-sweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(scrape-floor PRIVATE rigwatch_base)

@@ -108,3 +108,9 @@ def test_no_source_fails_and_no_series_is_dropped(hosts, name):
     # That capture has GPUs on its bus, and no driver for them.
     assert failed == ({"gpu"} if name == "xeon-nvidia-pci" else set())
     assert series.one("rigwatch_series_dropped") == 0
+
+
+def test_captured_rapl_zones_give_one_cpu_for_each_package(hosts):
+    series = dump("--root", hosts / "procfs-fixtures", "--sources", "energy")
+    assert series.label_values("hw_energy_joules_total", "hw_id") == {"cpu0", "cpu10"}
+    assert series.source("energy") == ("ok", "")

@@ -10,13 +10,14 @@ import pytest
 from harness.agent import RIGWATCH
 from harness.machine import REPOSITORY, program, write_tree
 from harness.nvidia import GPM, H100, MIB, NvidiaNode
+from harness.processes import TreeProcess, put
 
 CHECK_GPU = REPOSITORY / "scripts/check-gpu"
 # Low enough that the tolerance covers a stall of the thread that counts energy.
 POWER_MW = 10_500
 IDLE = {
     "utilization_gpu_pct": 0,
-    "power_draw_mw": POWER_MW,
+    "power_draw_mw": POWER_MW - 4_000,
     "gpm": dict.fromkeys(GPM, 0),
     "pcie_replays": 9,
     "ecc_corrected_volatile": 3,
@@ -91,7 +92,11 @@ for gpu in "${gpus[@]}"; do
       line '    GPU UUID : %s\n    PCI' uuid
       line '        Replays Since Reset : %s' pcie_replays
       line '        Tx Throughput : %s KB/s' pcie_tx_kb_per_s
-      line '        Rx Throughput : %s KB/s' pcie_rx_kb_per_s ;;
+      line '        Rx Throughput : %s KB/s' pcie_rx_kb_per_s
+      while read -r _ bytes; do
+        printf '    Processes\n        GPU instance ID : N/A\n'
+        printf '            Used GPU Memory : %s MiB\n' $((bytes >> 20))
+      done <"$gpu/compute_processes" ;;
     *)
       line "GPU ${gpu##*gpu}: NVIDIA H100 (UUID: %s)" uuid
       for link in "$gpu"/nvlink[0-9]*; do
@@ -113,6 +118,10 @@ put() { echo "$2" >"$gpu/.draft"; mv "$gpu/.draft" "$gpu/$1"; }
 for gpu in "$RIGWATCH_SIM_NODE"/state/nvml/gpu*; do
   [[ ! -e $gpu/utilization_gpu_pct ]] || put utilization_gpu_pct 99
   put memory_used_bytes $(($(<"$gpu/memory_used_bytes") + ($2 + 500) * 1048576))
+  if [[ -e $gpu/utilization_gpu_pct ]]; then
+    put compute_processes "700 $(($2 << 20))"$'\n'"701 $((500 << 20))"
+    put process_utilization "700 98 40 0 0"
+  fi
   put clocks_event_reasons 4
   for name in graphics sm sm_occupancy fp32 dram; do put "gpm/${name}_pct" 85; done
   put gpm/pcie_rx_mib_per_s 900
@@ -130,6 +139,7 @@ class Bundle:
 
     def __init__(self, folder):
         self.node = NvidiaNode(folder / "node", gpus=2, **IDLE)
+        TreeProcess(self.node.root, 700, name="cuda-load")
         self.folder = folder / "check-gpu"
         self.path = folder / "bin"
         self.install(self.path / "nvidia-smi", FAKE_SMI)
@@ -166,7 +176,8 @@ def bundle(tmp_path):
 
     def count_energy():
         start = time.monotonic()
-        while not stopped.wait(0.05):
+        while not stopped.wait(0.02):
+            put(bundle.node.root / "proc/uptime", f"{5000 + time.monotonic() - start}\n")
             for gpu in bundle.node.gpus:
                 gpu.set(total_energy_mj=H100["total_energy_mj"] + int(POWER_MW * (time.monotonic() - start)))
 
@@ -187,7 +198,9 @@ def test_passes_when_both_agree_and_checks_every_series(bundle):
     result = bundle.run()
     assert result.returncode == 0, result.stdout + result.stderr
     rows = verdicts(result)
-    assert {key[2] for key, verdict in rows.items() if verdict not in ("ok", "plausible")} == {"fan %"}
+    unchecked = {key[1:] for key, verdict in rows.items() if verdict not in ("ok", "plausible")}
+    assert unchecked == {("idle", "fan %"), ("load", "fan %"), ("idle", "processes' memory MiB")}
+    assert rows["1", "load", "processes' memory MiB"] == "ok"
     assert rows["0", "idle", "fan %"] == "neither has it"
     assert rows["1", "load", "throttled: power cap"] == "ok"
     assert rows["1", "load", "SM active %"] == "plausible"
@@ -217,6 +230,8 @@ def test_names_each_reading_that_differs_or_that_one_side_lacks(bundle):
         "name": "FAIL: differs",
         "power W": "FAIL: differs",
         "energy J/s": "FAIL: differs",
+        "idle and active J/s": "FAIL: differs",
+        "idle, shares and rest J/s": "FAIL: differs",
         "fan %": "FAIL: rigwatch lacks it",
         "decoder %": "FAIL: nvidia-smi lacks it",
         "remapping pending": "unchecked: only rigwatch has it",

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
 import pytest
 from harness.agent import dump, output, run, strict_json
-from harness.machine import require, unshare, wait_until, write_tree
+from harness.machine import SHARED_DATA, require, unshare, wait_until, write_tree
 from harness.nvidia import MIB, NvidiaNode, write
 from harness.processes import (
     CONTAINER,
@@ -381,6 +382,20 @@ def test_a_process_that_opens_the_gpu_late_is_found_and_one_that_closes_it_is_dr
     wait_until(lambda: agent.scrape().select(MEMORY), "its turn")
     processes[-1].open(3, "/dev/dri/renderD128", "pos:\t0\n")
     assert MEMORY not in agent.scrape().names()
+
+
+def test_the_kernels_own_examples_of_fdinfo(tmp_path):
+    if not (SHARED_DATA / "gpu.tar.gz").exists():
+        pytest.skip(f"there is no {SHARED_DATA}/gpu.tar.gz")
+    for address in ("0000:08:00.0", "0000:00:02.0", "0000:03:00.0"):
+        add_drm_card(tmp_path, address, "amdgpu", {"gpu_busy_percent": 0})
+    with tarfile.open(SHARED_DATA / "gpu.tar.gz") as archive:
+        for pid, name in enumerate(("amdgpu-legacy-keys", "i915", "xe", "amdxdna-npu"), 700):
+            (member,) = (path for path in archive.getnames() if path.endswith(f"fdinfo/{name}.txt"))
+            TreeProcess(tmp_path, pid).open(3, "/dev/dri/card0", archive.extractfile(member).read())
+    series = dump("--root", tmp_path)
+    assert by_pid(series) == {"700": 2068 << 10, "702": 23_992 << 10}
+    assert by_pid(series, "process_uptime_seconds").keys() == {"700", "701", "702"}
 
 
 def test_the_fdinfo_of_a_sleeping_gpu_is_not_read(tmp_path, radeon):

@@ -7,7 +7,7 @@ from harness.machine import require
 
 @pytest.fixture(scope="session")
 def peers():
-    """The folder that holds the OpenTelemetry Collector and Prometheus 3."""
+    """The folder of the OpenTelemetry Collector, Prometheus 3 and the kubelet's PodResources server."""
     folder = os.environ.get("RIGWATCH_TEST_PEERS")
     require(folder, "the programs of scripts/build-peers; run scripts/interop")
     return Path(folder)

@@ -236,9 +236,12 @@ def test_a_process_is_not_given_to_the_pod_that_was_allocated_its_gpu(
     owner, guest = api.create_pod("research", "owner"), api.create_pod("serving", "guest")
     kubelet.allocate((owner, gpu.uuid))
     owners, guests = run_in(owner), run_in(guest)
-    load(gpu, (owners, 100, 10), (guests, 200, 10))
     agent = watch(with_api | with_kubelet)
     scrape_when(agent, lambda series: dcgm_owner(series, gpu) != NAMELESS, "the kubelet", DCGM_ROUTE)
+    load(gpu, (owners, 100, 10), (guests, 200, 10))
+    assert dcgm_owner(agent.scrape(DCGM_ROUTE), gpu) == NAMELESS, (
+        "the GPU's figures are now those of two pods"
+    )
     series = scrape_when_named(agent, owners, guests)
     assert names_of(series, owners) == ("research", "owner", "main")
     assert names_of(series, guests) == ("serving", "guest", "main")

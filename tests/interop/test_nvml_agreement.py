@@ -160,7 +160,7 @@ def test_nvitop_and_nvidias_binding_agree_with_the_agent(tmp_path):
     node.gpus[1].set(utilization_gpu_pct=12, power_draw_mw=99_500, memory_used_bytes=1 << 30)
     theirs = json.loads(
         subprocess.check_output(
-            [sys.executable, "-c", READ_WITH_NVITOP], env=clean_environment(node.environment())
+            [sys.executable, "-c", READ_WITH_NVITOP], env=clean_environment(node.environment()), cwd=tmp_path
         )
     )
     ours = dump("--root", tmp_path, environment=node.environment())
@@ -168,3 +168,33 @@ def test_nvitop_and_nvidias_binding_agree_with_the_agent(tmp_path):
     for uuid, readings in theirs.items():
         # The first of each family's series is the general, die or graphics one.
         assert {name: ours.select(name, hw_id=uuid)[0][1] for name in readings} == pytest.approx(readings)
+
+
+READ_PROCESSES_WITH_NVITOP = """
+import json, nvitop
+processes = nvitop.Device(0).processes().items()
+print(json.dumps({pid: [one.gpu_memory(), one.gpu_sm_utilization() / 100] for pid, one in processes}))
+"""
+
+
+def test_nvitop_sees_the_same_processes(tmp_path, spawn):
+    first, second = (spawn("sleep", "600").pid for _ in range(2))
+    node = NvidiaNode(
+        tmp_path,
+        compute_processes=[[first, 5 << 20], [second, 7 << 20]],
+        graphics_processes=[[second, 7 << 20]],
+        process_utilization=[[first, 61, 3, 0, 0]],
+    )
+    script = [sys.executable, "-c", READ_PROCESSES_WITH_NVITOP]
+    theirs = json.loads(
+        subprocess.check_output(script, env=clean_environment(node.environment()), cwd=tmp_path)
+    )
+    ours = dump("--root", tmp_path, environment=node.environment())
+    assert len(theirs) == 2
+    assert theirs == {
+        pid: [
+            ours.one("process_gpu_memory_usage_bytes", process_pid=pid),
+            ours.one("process_gpu_utilization_ratio", process_pid=pid, hw_gpu_task="general"),
+        ]
+        for pid in ours.label_values("process_gpu_memory_usage_bytes", "process_pid")
+    }

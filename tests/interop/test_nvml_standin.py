@@ -53,7 +53,10 @@ def node(tmp_path, monkeypatch):
 
 def run(node, *arguments, old=False):
     environment = clean_environment({**node.environment(old), "PYTHONUTF8": "1"})
-    return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    # nvitop writes a log into its working folder.
+    return subprocess.run(
+        [sys.executable, *arguments], env=environment, cwd=node.root, capture_output=True, text=True
+    )
 
 
 def exported(library):

@@ -185,7 +185,7 @@ class WorkloadSection final : public Section {
         OnGpu(owner, kGauge, prefix + ".gpu.utilization", "1",
               Format("Share of time that a {} kept a GPU busy.", Name(owner)), {kTask, kOverflow}),
         OfOwner(owner, kCounter, own + ".energy", "J",
-                Format("A {}'s share of active energy, by the model in workloads.md.", Name(owner)))};
+                Format("A {}'s share of active energy, by the model in energy.md.", Name(owner)))};
     families.energy.AddAttributeKeys({kHwType, kHwId, kOverflow});
     return families;
   }

@@ -9,7 +9,15 @@ namespace {
 
 bool IsOfCpu(Zone zone) { return zone != Zone::kGpu && zone != Zone::kPlatform; }
 
+bool MetersCpu(const CensusInput& input) {
+  return input.energy && std::ranges::any_of(input.energy->meters, IsOfCpu, &EnergyMeter::zone);
+}
+
 }  // namespace
+
+bool NeedsSweep(const CensusInput& input) {
+  return MetersCpu(input) || (input.gpus && GpuUsers::NeedsSweep(*input.gpus));
+}
 
 Census::Census(const std::string& root, const ProcessOptions& options)
     : options_(options),
@@ -67,11 +75,9 @@ void Census::ShareCpuEnergy(const ActiveSteps& steps, const Energy& energy) {
 }
 
 Workloads Census::Take(const CensusInput& input, Report& report) {
-  const bool meters_cpu =
-      input.energy && std::ranges::any_of(input.energy->meters, IsOfCpu, &EnergyMeter::zone);
   table_.BeginRound();
-  if (meters_cpu || (input.gpus && GpuUsers::NeedsSweep(*input.gpus))) {
-    if (const auto swept = table_.Sweep(); !swept) report.Problem(swept.error());
+  if (NeedsSweep(input)) {
+    if (const auto swept = table_.Sweep(input.forks); !swept) report.Problem(swept.error());
   }
   const MonotonicTime now = Now();
   roster_.BeginRound(input.pods, now);
@@ -96,7 +102,7 @@ Workloads Census::Take(const CensusInput& input, Report& report) {
   if (input.energy) {
     const ActiveSteps steps = TakeActiveSteps(*input.energy);
     ShareGpuEnergy(steps, input, uses);
-    if (meters_cpu) ShareCpuEnergy(steps, *input.energy);
+    if (MetersCpu(input)) ShareCpuEnergy(steps, *input.energy);
   }
   for (const Roster::Known& process : roster_.EndRound()) ledger_.NoteAlive(process);
   ledger_.EndRound();

@@ -19,7 +19,11 @@ struct CensusInput {
   MonotonicTime gpus_asked_at;
   MonotonicTime observed_at;
   std::int64_t observed_unix_ns = 0;
+  Count forks;
 };
+
+// Whether all processes must be looked at, and not only those that a driver lists.
+bool NeedsSweep(const CensusInput& input);
 
 // Finds who uses the machine, and shares its energy out among them. It may block, and so runs off the loop.
 class Census {

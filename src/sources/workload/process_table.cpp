@@ -76,7 +76,7 @@ Result<std::string_view> ProcessTable::ReadFileOf(std::uint32_t pid, std::string
 }
 
 void ProcessTable::BeginRound() {
-  std::erase_if(entries_, [&](const auto& item) { return Find(item.first) == nullptr; });
+  std::erase_if(entries_, [&](const auto& item) { return !IsCurrent(item.second); });
   active_.clear();
   ++round_;
   if (is_live_) {
@@ -117,8 +117,7 @@ Result<ProcessTable::Entry*> ProcessTable::Refresh(std::uint32_t pid, Count cpu_
   return &entry;
 }
 
-void ProcessTable::SweepOne(std::uint32_t pid) {
-  const Count cpu_ns = CpuClockOf(pid);
+void ProcessTable::SweepOne(std::uint32_t pid, Count cpu_ns) {
   const auto known = entries_.find(pid);
   if (known != entries_.end() && known->second.swept_round != 0 && known->second.cpu_ns == cpu_ns) {
     known->second.swept_round = round_;
@@ -132,14 +131,44 @@ void ProcessTable::SweepOne(std::uint32_t pid) {
   active_.push_back(*entry);
 }
 
-Result<> ProcessTable::Sweep() {
+// Pids are given out in rising order, so the new processes lie between the newest pid of then and of now.
+bool ProcessTable::SweepWithoutListing(Count forks) {
+  // Far too few for the pids to have gone all the way round.
+  constexpr std::uint64_t kMostForks = 4096;
+  const auto load = has_own_pids_ ? ReadAttribute(directory_ + "/loadavg") : Error{};
+  const Count newest = load ? ParseInteger<std::uint32_t>(load->substr(load->rfind(' ') + 1)) : std::nullopt;
+  // A pid is taken a moment before its process exists, so each range is tried twice.
+  const Count from = newest_pids_[0];
+  newest_pids_ = {newest_pids_[1] ? newest_pids_[1] : newest, newest};
+  const Count last_forks = std::exchange(last_forks_, forks);
+  if (!from || !newest || !forks || !last_forks || *forks - *last_forks > kMostForks ||
+      *newest - *from > 2 * kMostForks || last_swept_round_ + 1 != round_ || Now() >= listing_due_at_) {
+    return false;
+  }
+  // The clock of a thread that leads no process answers only to that thread.
+  const auto own_thread = static_cast<std::uint32_t>(::gettid() == ::getpid() ? 0 : ::gettid());
+  for (auto& [pid, entry] : entries_) {
+    if (const Count cpu_ns = CpuClockOf(pid)) SweepOne(pid, cpu_ns);
+  }
+  for (auto pid = static_cast<std::uint32_t>(*from) + 1; pid <= *newest; ++pid) {
+    if (pid == own_thread || entries_.size() >= kLimitProcesses || entries_.contains(pid)) continue;
+    if (const Count cpu_ns = CpuClockOf(pid)) SweepOne(pid, cpu_ns);
+  }
+  last_swept_round_ = round_;
+  return true;
+}
+
+Result<> ProcessTable::Sweep(Count forks) {
+  if (SweepWithoutListing(forks)) return {};
+  // A process that is restored from a checkpoint chooses its own pid.
+  listing_due_at_ = Now() + std::chrono::minutes(5);
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory_.c_str()), ::closedir);
   if (!listing) return SystemError(directory_, errno);
   std::size_t found = 0;
   while (const dirent* const item = ::readdir(listing.get())) {
     const auto pid = ParseInteger<std::uint32_t>(item->d_name);
     if (!pid || *pid == 0 || *pid > kLargestPid) continue;
-    if (++found <= kLimitProcesses) SweepOne(*pid);
+    if (++found <= kLimitProcesses) SweepOne(*pid, CpuClockOf(*pid));
   }
   last_swept_round_ = round_;
   if (found <= kLimitProcesses) return {};
@@ -157,9 +186,7 @@ Result<const ProcessTable::Entry*> ProcessTable::Look(std::uint32_t pid) {
 
 const ProcessTable::Entry* ProcessTable::Find(std::uint32_t pid) const {
   const auto found = entries_.find(pid);
-  const bool is_current =
-      found != entries_.end() && (found->second.swept_round == round_ || found->second.read_round == round_);
-  return is_current ? &found->second : nullptr;
+  return found != entries_.end() && IsCurrent(found->second) ? &found->second : nullptr;
 }
 
 Real ProcessTable::UptimeSeconds(const Entry& entry) const {

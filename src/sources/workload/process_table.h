@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -45,9 +46,9 @@ class ProcessTable {
   // Forgets the processes that the last round neither swept nor looked at.
   void BeginRound();
 
-  // Finds every process. Where it can, it asks each one's CPU clock, which costs a twentieth of reading its
-  // file, and reads only those that have run.
-  Result<> Sweep();
+  // Finds every process. Where it can, it asks each one's CPU clock, which is far cheaper than its file, and
+  // reads only those that have run. Given the machine's count of `forks`, it mostly needs no listing either.
+  Result<> Sweep(Count forks = std::nullopt);
   // Those of this round's sweep that are new or may have run.
   const std::vector<const Entry*>& active() const { return active_; }
 
@@ -66,7 +67,11 @@ class ProcessTable {
   const std::string& directory() const { return directory_; }
 
  private:
-  void SweepOne(std::uint32_t pid);
+  bool IsCurrent(const Entry& entry) const {
+    return entry.swept_round == round_ || entry.read_round == round_;
+  }
+  bool SweepWithoutListing(Count forks);
+  void SweepOne(std::uint32_t pid, Count cpu_ns);
   Result<Entry*> Refresh(std::uint32_t pid, Count cpu_ns);
   Count CpuClockOf(std::uint32_t pid) const;
   bool FindWhetherPidsAreTheHosts();
@@ -81,6 +86,9 @@ class ProcessTable {
   std::uint64_t round_ = 0;
   std::uint64_t last_swept_round_ = 0;
   Real machine_uptime_seconds_;
+  MonotonicTime listing_due_at_;
+  Count last_forks_;
+  std::array<Count, 2> newest_pids_;  // at the last sweep but one, and at the last
 };
 
 // The target of a link; empty if it cannot be read.

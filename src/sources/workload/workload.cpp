@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/gpu_shares.h"
+#include "sources/host/proc_stat.h"
 #include "sources/workload/census.h"
 #include "sources/workload/kubernetes.h"
 
@@ -47,8 +48,10 @@ class ProcessSource final : public Source {
     has_work_ = snapshot.gpus || (energy && !energy->meters.empty());
     if (!has_work_ || !call_.IsDue(now)) return;
     if (!census_) census_ = std::make_shared<Census>(machine_.Path(""), machine_.options().process);
-    const CensusInput input{snapshot.gpus, energy, kubernetes_.Directory(now),
-                            gpus_asked_at, now,    snapshot.observed_unix_ns};
+    CensusInput input{snapshot.gpus, energy, kubernetes_.Directory(now),
+                      gpus_asked_at, now,    snapshot.observed_unix_ns};
+    if (Report ignored; NeedsSweep(input))
+      input.forks = machine_.proc_stat().Read(now, machine_.buffer(), ignored).activity.forks;
     call_.Start(off_loop, [census = census_, input](Report& report) { return census->Take(input, report); });
   }
 
