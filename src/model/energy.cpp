@@ -2,13 +2,17 @@
 
 namespace rigwatch {
 
-void IdleFloor::Observe(double watts, double busy_ratio) {
+void IdleFloor::Observe(double watts, double busy_ratio, Real most_watts) {
   // No machine is ever quite idle. Among moments this quiet, the lowest power is the best guess.
   constexpr double kQuietRatio = 0.05;
   const double load = busy_ratio <= kQuietRatio ? 0 : std::min(busy_ratio, 1.0);
   // A part that is on draws something, so 0 W comes from a counter that had not moved yet.
-  if (!(watts > 0) || (watts_ && load > least_load_)) return;
-  const double estimate = watts * (1 - load);
+  if (!(watts > 0)) return;
+  if (watts_ && load > least_load_) {
+    watts_ = std::min(*watts_, watts);
+    return;
+  }
+  const double estimate = std::min(watts * (1 - load), most_watts.value_or(watts));
   watts_ = watts_ && load == least_load_ ? std::min(*watts_, estimate) : estimate;
   least_load_ = load;
 }

@@ -60,8 +60,8 @@ struct Energy {
 // and so does not shrink as the load rises.
 class IdleFloor {
  public:
-  // `watts` and `busy_ratio` describe the same moment.
-  void Observe(double watts, double busy_ratio);
+  // `watts` and `busy_ratio` describe the same moment. `most_watts` is more than the part could draw idle.
+  void Observe(double watts, double busy_ratio, Real most_watts = std::nullopt);
 
   // Adds `step_uj`, which was used in `elapsed`, to the meter's total, and the idle part of it to its idle.
   void Book(std::uint64_t step_uj, Duration elapsed, EnergyMeter& meter) const;

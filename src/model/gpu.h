@@ -117,6 +117,7 @@ struct GpuClient {
   Real busy_ratio;
   Real encoder_busy_ratio;
   Real decoder_busy_ratio;
+  bool is_mps_client = false;
 };
 
 // What one driver interface says of one GPU. A text that is unknown is empty.

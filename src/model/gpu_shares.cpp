@@ -46,7 +46,14 @@ double Sum(const std::vector<double>& weights) {
 std::vector<double> WeightsOf(const Gpu& gpu, std::span<const GpuUse> uses) {
   const GpuReport& report = gpu.report;
   std::vector<double> weights;
-  for (const GpuUse& use : uses) weights.push_back(BusiestEngine(use.client).value_or(0));
+  weights.reserve(uses.size());
+  const bool has_unmeasured =
+      std::ranges::any_of(uses, [](const GpuUse& use) { return !use.client.busy_ratio; });
+  for (const GpuUse& use : uses) {
+    // The driver books the work of MPS clients to their server.
+    const bool works_for_others = has_unmeasured && use.process->name.starts_with("nvidia-cuda-mps");
+    weights.push_back(works_for_others ? 0 : BusiestEngine(use.client).value_or(0));
+  }
   const double unexplained = std::max(LoadOf(report).value_or(1) - Sum(weights), 0.0);
   SpreadByMemory(unexplained, uses, weights,
                  [](const GpuClient& client) { return !client.busy_ratio && !client.partition; });
@@ -86,7 +93,7 @@ Real LoadOf(const GpuReport& report) {
 }
 
 std::vector<Claim> ClaimsOnGpu(const Gpu& gpu, std::span<const GpuUse> before, std::span<const GpuUse> after,
-                               double interval_seconds) {
+                               double interval_seconds, double steady_ratio) {
   std::vector<double> weights = WeightsOf(gpu, after);
   const double load = LoadOf(gpu.report).value_or(0);
 
@@ -97,8 +104,13 @@ std::vector<Claim> ClaimsOnGpu(const Gpu& gpu, std::span<const GpuUse> before, s
     departed += IsAmong(before[i], after) ? 0 : old_weights[i] / 2;
   double total = Sum(weights) + std::max(departed, gpu.report.departed_busy_ratio);
 
-  // Only NVML lists every process. Elsewhere, what the known ones do not explain may be another's doing.
-  if (gpu.vendor != GpuVendor::kNvidia || total == 0) total = std::max(total, load);
+  // What the known processes do not explain may be another's doing. NVML lists them all, but measures them
+  // and the GPU over different times, so there only a wide gap counts.
+  const bool lists_all = gpu.vendor == GpuVendor::kNvidia && gpu.report.readings.processes;
+  total = std::max(total, lists_all ? load / 2 : load);
+  // Processes that did next to nothing did not cause a burst, which came from one that no sample saw.
+  constexpr double kNextToNothing = 0.05;
+  const double explained = Sum(weights) <= kNextToNothing ? std::clamp(steady_ratio, 0.0, 1.0) : 1;
   if (total == 0) {
     // A GPU that is merely held draws more than a free one.
     total = 1;
@@ -111,7 +123,7 @@ std::vector<Claim> ClaimsOnGpu(const Gpu& gpu, std::span<const GpuUse> before, s
     const double presence = uptime_seconds < interval_seconds && !IsAmong(after[i], before)
                                 ? uptime_seconds / interval_seconds
                                 : 1;
-    claims.push_back({after[i].process, weights[i] / total * presence});
+    claims.push_back({after[i].process, weights[i] / total * presence * explained});
   }
   return claims;
 }

@@ -5,6 +5,27 @@
 #include "model/utilization.h"
 
 namespace rigwatch {
+namespace {
+
+// Whether an owner's series would have the same labels with either process standing for it.
+bool LooksTheSame(OwnerKind kind, const Process& left, const Process& right) {
+  const auto pod_of = [](const Process& process) {
+    return std::tie(process.owner.pod_name, process.owner.pod_namespace, process.owner.pod_labels,
+                    process.doubt);
+  };
+  switch (kind) {
+    case OwnerKind::kProcess:
+      return left.name == right.name && left.owner == right.owner && left.doubt == right.doubt;
+    case OwnerKind::kContainer:
+      return pod_of(left) == pod_of(right) && left.owner.container_name == right.owner.container_name;
+    case OwnerKind::kPod:
+      return pod_of(left) == pod_of(right);
+    default:
+      return true;
+  }
+}
+
+}  // namespace
 
 void Ledger::BeginRound(MonotonicTime now, std::int64_t unix_ns) {
   now_ = now;
@@ -13,11 +34,20 @@ void Ledger::BeginRound(MonotonicTime now, std::int64_t unix_ns) {
 }
 
 void Ledger::Touch(Entry& entry, const std::shared_ptr<const Process>& process) const {
-  std::shared_ptr<const Process>& known = entry.account.process;
+  Account& account = entry.account;
+  const bool is_first_in_round = std::exchange(entry.seen_at, now_) != now_;
+  if (!account.process || account.process == process ||
+      LooksTheSame(account.kind, *account.process, *process)) {
+    account.process = process;
+    return;
+  }
   // The API forgets a pod before its last processes end, and the series must keep its names.
-  const bool loses_names = known && !known->owner.pod_name.empty() && process->owner.pod_name.empty();
-  if (!loses_names || entry.account.kind == OwnerKind::kProcess) known = process;
-  entry.seen_at = now_;
+  const bool loses_names = account.kind != OwnerKind::kProcess && !account.process->owner.pod_name.empty() &&
+                           process->owner.pod_name.empty();
+  // New labels make a new series. Were the total carried over, it would be counted twice, or for another
+  // owner.
+  if (is_first_in_round && !loses_names)
+    account = {.kind = account.kind, .process = process, .since_unix_ns = last_round_unix_ns_};
 }
 
 void Ledger::NoteAlive(const std::shared_ptr<const Process>& process) {
@@ -36,7 +66,7 @@ Account* Ledger::AccountOf(OwnerKind kind, const std::shared_ptr<const Process>&
   auto found = book.entries.find(key);
   if (found == book.entries.end()) {
     // Half of the places are kept for owners that hold a GPU, which a storm of small processes cannot take.
-    if (book.entries.size() >= (holds_gpu ? limits_.owners : (limits_.owners + 1) / 2)) {
+    if (book.entries.size() >= (holds_gpu ? limits_.owners : RoomWithoutGpu())) {
       if (book.overflow.since_unix_ns == 0)
         book.overflow = {.kind = kind, .since_unix_ns = last_round_unix_ns_};
       return &book.overflow;
@@ -51,6 +81,7 @@ Account* Ledger::AccountOf(OwnerKind kind, const std::shared_ptr<const Process>&
                 .first;
   }
   Touch(found->second, process);
+  found->second.charged_at = now_;
   return &found->second.account;
 }
 
@@ -100,8 +131,11 @@ void Ledger::EndRound() {
     }
   };
   for (Book& book : books_) {
-    std::erase_if(book.entries,
-                  [&](const auto& item) { return now_ - item.second.seen_at > limits_.expiry; });
+    // In a full book, an owner that lives but does nothing makes room too.
+    const bool is_full = book.entries.size() >= RoomWithoutGpu();
+    std::erase_if(book.entries, [&](const auto& item) {
+      return now_ - (is_full ? item.second.charged_at : item.second.seen_at) > limits_.expiry;
+    });
     if (has_window) measure_power(book.overflow);
     for (auto& [key, entry] : book.entries) {
       entry.account.has_departed = entry.seen_at != now_;

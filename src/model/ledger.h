@@ -45,6 +45,7 @@ class Ledger {
   struct Entry {
     Account account;
     MonotonicTime seen_at;
+    MonotonicTime charged_at;
   };
   struct Book {
     std::map<std::string, Entry> entries;
@@ -54,6 +55,7 @@ class Ledger {
   std::size_t PoolOf(Zone zone, const std::string& gpu_address);
   // Null if the process has no owner of that kind.
   Account* AccountOf(OwnerKind kind, const std::shared_ptr<const Process>& process, bool holds_gpu);
+  std::size_t RoomWithoutGpu() const { return (limits_.owners + 1) / 2; }
   void Touch(Entry& entry, const std::shared_ptr<const Process>& process) const;
 
   OwnerLimits limits_;

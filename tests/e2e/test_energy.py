@@ -76,6 +76,16 @@ def test_a_counter_that_wraps_many_times_between_two_scrapes(tmp_path, serve):
     assert agent.scrape().one(ENERGY) == 560
 
 
+def test_a_dip_or_a_reset_is_not_a_wrap(tmp_path, serve):
+    zone = RaplZone(tmp_path, "intel-rapl:0", "package-0", start_uj=100_000_000_000)
+    agent = serve("--root", tmp_path)
+    for joules in (0, -0.001, -99_999):
+        zone.use(joules)
+        assert agent.scrape().one(ENERGY) == 0
+    zone.use(10)
+    assert agent.scrape().one(ENERGY) == 10
+
+
 def test_a_zone_that_cannot_be_read_is_left_out_and_goes_on_afterwards(tmp_path, serve):
     good, bad = (RaplZone(tmp_path, f"intel-rapl:{n}", f"package-{n}") for n in (0, 1))
     agent = serve("--root", tmp_path)
@@ -215,6 +225,44 @@ def test_a_departed_owner_keeps_its_total_and_then_expires(tmp_path, serve):
     )
 
 
+def test_a_stall_in_a_job_does_not_make_its_energy_idle(tmp_path):
+    node = NvidiaNode(tmp_path, utilization_gpu_pct=0, utilization_decoder_pct=0, power_draw_mw=560_000)
+    assert dump("--root", tmp_path, environment=node.environment()).one("rigwatch_power_idle_watts") == 175
+
+
+def test_a_bystander_is_not_charged_for_a_job_that_no_sample_saw(tmp_path, serve):
+    node = BusyNode(tmp_path, serve)
+    node.gpu.set(compute_processes=[[702, MIB]], power_draw_mw=100_000)
+    next_scrape(node.agent)
+    node.gpu.set(total_energy_mj=int(node.gpu.get("total_energy_mj")) + 40_000_000)
+    series = next_scrape(node.agent)
+    assert 3 < series.one(SHARE, process_pid="702", hw_type="gpu") < 1000, "its 30 W, and no more"
+    assert series.one("rigwatch_energy_unattributed_joules_total", hw_type="gpu") > 37_000
+
+
+def test_the_work_of_an_mps_server_goes_to_its_clients(tmp_path, serve):
+    node = BusyNode(tmp_path, serve)
+    TreeProcess(tmp_path, 600, name="nvidia-cuda-mps")
+    node.gpu.set(
+        compute_processes=[[600, MIB], [700, 3 * MIB]],
+        mps_processes=[[700, 3 * MIB], [701, MIB]],
+        process_utilization=[[600, 90, 0, 0, 0]],
+        utilization_gpu_pct=90,
+        total_energy_mj=int(node.gpu.get("total_energy_mj")) + 40_000_000,
+    )
+    series = next_scrape(node.agent)
+    shares = by(series, SHARE, "process_pid", hw_type="gpu")
+    assert shares == pytest.approx({"600": 0, "700": 30_000, "701": 10_000}, rel=0.05)
+    assert series.label_values("process_gpu_utilization_ratio", "process_pid") == {"600"}
+
+
+def test_a_total_is_not_carried_to_a_new_owner(tmp_path, serve):
+    node = BusyNode(tmp_path, serve)
+    assert node.work().one(SHARE, k8s_pod_uid=POD, hw_type="gpu") > 0
+    node.processes[0].move(job_cgroup(8))
+    assert next_scrape(node.agent).one(SHARE, rigwatch_slurm_job_id="8", hw_type="gpu") == 0
+
+
 def test_keplers_names_tell_the_same_story(tmp_path, serve):
     node = BusyNode(tmp_path, serve)
     ours = node.work()
@@ -260,13 +308,19 @@ def test_real_processes_share_by_their_cpu_time(tmp_path, serve, spawn):
     wait_until(lambda: psutil.Process(sleeper.pid).status() == "sleeping", "the sleeper")
     agent = serve("--root", tmp_path, "--sources", "energy,process")
     agent.scrape()
-    spinner = spawn("sh", "-c", "while :; do :; done")
-    wait_until(lambda: sum(psutil.Process(spinner.pid).cpu_times()[:2]) > 0.3, "some work")
+    spinners = [psutil.Process(spawn("sh", "-c", "while :; do :; done").pid) for _ in range(2)]
+    for spinner, enough in zip(spinners, (0.2, 0.6), strict=True):
+        wait_until(lambda one=spinner, enough=enough: sum(one.cpu_times()[:2]) > enough, "some work")
+        spinner.suspend()
     zone.use(1000)
     series = agent.scrape(KEPLER)
     shares = by(series, "kepler_process_cpu_joules_total", "pid")
-    assert shares[str(spinner.pid)] > 0
     assert str(sleeper.pid) not in shares
-    seconds = series.one("kepler_process_cpu_seconds_total", pid=str(spinner.pid))
-    assert 0.3 < seconds <= sum(psutil.Process(spinner.pid).cpu_times()[:2]) + 0.03
+    assert not [
+        name for name in series.label_values("kepler_process_cpu_joules_total", "comm") if "kworker" in name
+    ]
+    seconds = [series.one("kepler_process_cpu_seconds_total", pid=str(one.pid)) for one in spinners]
+    assert seconds == pytest.approx([sum(one.cpu_times()[:2]) for one in spinners], abs=0.03)
+    first, second = (shares[str(one.pid)] for one in spinners)
+    assert first / second == pytest.approx(seconds[0] / seconds[1], rel=1e-3)
     assert sum(shares.values()) <= series.one("kepler_node_cpu_active_joules_total") + 1e-6

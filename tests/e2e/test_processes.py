@@ -118,7 +118,7 @@ def test_nvmls_lists_are_merged_and_its_junk_is_left_out(node):
     )
     series = dump_of(node)
     assert by_pid(series) == {"700": MIB, "701": 2 * MIB, "702": 3 * MIB}
-    assert by_pid(series, BUSY, hw_gpu_task="general") == {"700": 0.3, "701": 0, "702": 0, "703": 0}
+    assert by_pid(series, BUSY, hw_gpu_task="general") == {"700": 0.3, "701": 0, "703": 0}
 
 
 def test_no_new_sample_is_idleness_only_after_the_drivers_period(node, serve):
@@ -301,6 +301,18 @@ def test_in_another_pid_namespace_no_pid_is_looked_up(live_node):
         "--root", live_node.root, environment=live_node.environment(), prefix=unshare("--pid", "--fork")
     )
     assert labels_of(series, 1)["process_executable_name"] == Path("/proc/1/comm").read_text().strip()
+
+
+def test_a_process_that_proc_hides_has_not_exited(live_node):
+    require(os.geteuid() == 0, "root, to mount procfs")
+    (live_node.root / "proc").unlink()
+    (live_node.root / "proc").mkdir()
+    live_node.gpus[0].set(compute_processes=[[os.getpid(), MIB]])
+    script = 'mount -t proc -o hidepid=2,gid=4242 proc "$0" && exec setpriv --bounding-set=-all "$@"'
+    hidden = [*unshare("--mount"), "sh", "-c", script, live_node.root / "proc"]
+    series = dump("--root", live_node.root, environment=live_node.environment(), prefix=hidden)
+    assert series.one(MEMORY, rigwatch_reason="denied") == MIB
+    assert series.source("process")[0] == "denied"
 
 
 def test_real_processes_that_come_and_go_mid_read(live_node, serve, spawn):

@@ -89,6 +89,53 @@ def test_ctrl_c_reaches_the_command_once(spawn):
     assert b"Wall time" in keeper.stderr.read()
 
 
+def test_a_signal_to_the_whole_group_reaches_the_command_once(spawn):
+    script = (
+        "import signal as s\ns.pthread_sigmask(s.SIG_BLOCK, [34])\nprint('ready', flush=True)\n"
+        "s.sigwaitinfo([34])\nexit(9 if s.sigtimedwait([34], 1) else 0)"
+    )
+    keeper = spawn(
+        RIGWATCH, "run", "--", sys.executable, "-c", script, stdout=subprocess.PIPE, process_group=0
+    )
+    keeper.stdout.readline()
+    os.killpg(keeper.pid, 34)  # a real-time signal queues, so a second cannot hide in the first
+    assert keeper.wait(timeout=30) == 0
+
+
+def test_stopping_and_continuing_are_passed_on(spawn):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    keeper = spawn(RIGWATCH, "run", "--", "sh", "-c", "echo $$; read x", process_group=0, **pipes)
+    both = [psutil.Process(pid) for pid in (keeper.pid, int(keeper.stdout.readline()))]
+    keeper.send_signal(signal.SIGTSTP)
+    wait_until(lambda: all(one.status() == "stopped" for one in both), "both to stop")
+    keeper.send_signal(signal.SIGCONT)
+    keeper.communicate(b"\n", timeout=30)
+    assert keeper.returncode == 0
+
+
+def test_the_report_masks_secrets_and_the_command_gets_them(report):
+    result, usage = report("echo", "--token", "s3cret")
+    assert (result.stdout, usage["command"]) == ("--token s3cret\n", ["echo", "--token", "***"])
+
+
+def test_a_reading_that_fails_for_a_moment_gives_no_false_figure(report, tmp_path):
+    node = NvidiaNode(tmp_path / "node")
+    (node.root / "proc").rmdir()
+    (node.root / "proc").symlink_to("/proc")
+    put = 'put() { echo "$2" >"$0/.draft"; mv "$0/.draft" "$0/$1"; sleep 0.5; }'
+    steps = (
+        "put total_energy_mj 'error 999'; put total_energy_mj 123457789000; put compute_processes 'error 999'"
+    )
+    command = ["sh", "-c", f"{put}; {steps}", node.gpus[0].folder]
+    _, usage = report(*command, flags=["--root", node.root], environment=node.environment())
+    (gpu,) = usage["gpus"]
+    assert (gpu["energy_joules"], gpu["energy_is_estimated"], gpu["command_energy_joules"]) == (
+        1000,
+        False,
+        None,
+    )
+
+
 def test_time_and_memory_are_those_of_the_whole_tree(report, tmp_path):
     # Each of the two is an orphan. They hold their memory together until both have worked.
     worker = tmp_path / "worker.py"

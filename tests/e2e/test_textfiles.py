@@ -70,7 +70,8 @@ def test_a_bad_file_is_flagged_and_costs_no_other(tmp_path, contents):
         os.mkfifo(tmp_path / "b.prom")
     else:
         (tmp_path / "b.prom").write_text(contents)
-    series = dump("--names", "node", "--textfile-directory", tmp_path)
+    patient = {"RIGWATCH_DEADLINE_MS": "10000"}  # a sanitizer makes the largest file slow
+    series = dump("--names", "node", "--textfile-directory", tmp_path, environment=patient)
     assert series.one("node_textfile_scrape_error") == 1
     assert series.one("backup_seconds_count") == 3
     assert series.one("node_load1") != 99

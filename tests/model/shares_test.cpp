@@ -33,7 +33,7 @@ GpuUse Use(std::uint32_t pid, Real busy_ratio, double memory_bytes = 1, Count pa
 Gpu MakeGpu(GpuVendor vendor, Real busy_ratio) {
   return {.vendor = vendor,
           .pci_address = "0000:1a:00.0",
-          .report = {.id = "GPU-1", .readings = {.busy_ratio = busy_ratio}}};
+          .report = {.id = "GPU-1", .readings = {.busy_ratio = busy_ratio, .processes = 1}}};
 }
 
 void ExpectFractions(const std::vector<Claim>& claims, const std::vector<double>& expected) {
@@ -112,13 +112,21 @@ TEST(Shares, EnergyIsConservedThroughChurnExpiryAndOverflow) {
       ASSERT_LE(claimed, 1 + 1e-9);
       ledger.BeginRound(now += elapsed, static_cast<std::int64_t>(round * round));
       ledger.Share(Zone::kGpu, gpu.pci_address, meter.active_uj() - active_uj, claims);
+      const std::uint64_t package_uj = test::AnyNumber(48);
+      std::vector<Claim> cpu_claims;
+      for (const GpuUse& use : after) cpu_claims.push_back({use.process, AnyRatio().value_or(0)});
+      ledger.Share(Zone::kPackage, "", package_uj, cpu_claims);
+      measured_uj += package_uj;
       ledger.EndRound();
       scraper.Scrape(ledger);
 
       for (const OwnerKind kind : kOwnerKinds) {
-        const EnergyPool& pool = ledger.pools().at(0);
-        ASSERT_LE(pool.unshared_uj(kind), measured_uj);
-        ASSERT_EQ(scraper.rises_uj[IndexOf(kind)] + pool.unshared_uj(kind) + meter.idle_uj, measured_uj);
+        std::uint64_t unshared_uj = 0;
+        for (const EnergyPool& pool : ledger.pools()) {
+          ASSERT_LE(pool.unshared_uj(kind), measured_uj);
+          unshared_uj += pool.unshared_uj(kind);
+        }
+        ASSERT_EQ(scraper.rises_uj[IndexOf(kind)] + unshared_uj + meter.idle_uj, measured_uj);
         ASSERT_LE(std::ranges::count(ledger.Accounts(), kind, &Account::kind), cap + 1);
       }
     }
@@ -148,6 +156,19 @@ TEST(Shares, SmallProcessesLeaveRoomForThoseOnAGpu) {
   EXPECT_THAT(pids, ElementsAre(1, 2, 9, 0));
 }
 
+TEST(Shares, InAFullBookAnIdleOwnerMakesRoom) {
+  Ledger ledger({2, seconds(5)});
+  const auto daemon = MakeProcess(1);
+  const auto worker = MakeProcess(2);
+  for (const int second : {1, 7, 8}) {
+    ledger.BeginRound(MonotonicTime() + seconds(second), second);
+    ledger.Share(Zone::kPackage, "", 1, {{{second == 1 ? daemon : worker, 1}}});
+    ledger.NoteAlive(daemon);
+    ledger.EndRound();
+  }
+  EXPECT_EQ(ledger.Accounts().at(0).process, worker);
+}
+
 TEST(Shares, IdleDoesNotShrinkAsTheLoadRises) {
   IdleFloor floor;
   const auto after = [&](double watts, double load) {
@@ -163,6 +184,7 @@ TEST(Shares, IdleDoesNotShrinkAsTheLoadRises) {
   EXPECT_EQ(after(90, 0), 70);
   EXPECT_EQ(after(0, 0), 70);
   EXPECT_EQ(after(700, 0.99), 70);
+  EXPECT_EQ(after(60, 1), 60) << "a busy part draws no less than an idle one";
 }
 
 TEST(Shares, WhatOthersMayHaveUsedGoesToNobody) {
@@ -172,6 +194,9 @@ TEST(Shares, WhatOthersMayHaveUsedGoesToNobody) {
   ExpectFractions(ClaimsOnGpu(MakeGpu(GpuVendor::kAmd, 0.8), uses, uses, 10), {0.375, 0.125});
   ExpectFractions(ClaimsOnGpu(gpu, {{Use(3, 0.8)}}, uses, 10), {0.375, 0.125});
   ExpectFractions(ClaimsOnGpu(gpu, {}, {{Use(1, 0)}}, 10), {0});
+
+  ExpectFractions(ClaimsOnGpu(gpu, {}, {{Use(1, 0.01)}}, 10), {0.025});
+  ExpectFractions(ClaimsOnGpu(MakeGpu(GpuVendor::kNvidia, 0), {}, {{Use(1, 0)}}, 10, 0.125), {0.125});
 
   GpuUse young = Use(1, 1);
   young.uptime_seconds = 2;

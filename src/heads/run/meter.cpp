@@ -18,7 +18,7 @@ namespace {
 // Starting the driver on many GPUs with no persistence takes many seconds.
 constexpr Duration kLongestStart = std::chrono::seconds(20);
 
-Tree FindTree(sources::ProcessTable& table, std::uint32_t head) {
+Tree FindTree(sources::ProcessTable& table, std::uint32_t head, std::uint32_t witness) {
   Tree tree;
   table.BeginRound();
   if (!table.has_own_pids() || !table.Sweep()) return tree;
@@ -35,8 +35,8 @@ Tree FindTree(sources::ProcessTable& table, std::uint32_t head) {
     parents.pop_back();
     for (auto child = begin; child != end; ++child) {
       const sources::ProcessTable::Entry& entry = *table.Find(child->second);
-      const bool is_the_meter = entry.pid == static_cast<std::uint32_t>(::getpid());
-      if (is_the_meter || !tree.members.emplace(entry.pid, entry.start_ticks).second) continue;
+      const bool is_ours = entry.pid == witness || entry.pid == static_cast<std::uint32_t>(::getpid());
+      if (is_ours || !tree.members.emplace(entry.pid, entry.start_ticks).second) continue;
       tree.resident_bytes += entry.resident_pages * ::sysconf(_SC_PAGESIZE);
       parents.push_back(entry.pid);
     }
@@ -46,8 +46,9 @@ Tree FindTree(sources::ProcessTable& table, std::uint32_t head) {
 
 class Meter {
  public:
-  explicit Meter(const SamplerOptions& options)
-      : sampler_(loop_, options),
+  Meter(const SamplerOptions& options, pid_t witness)
+      : witness_(witness),
+        sampler_(loop_, options),
         tally_(sources::ProcessTable(options.sources.root + "/proc").has_own_pids()) {}
 
   std::optional<Usage> Run(UniqueFd socket) {
@@ -99,10 +100,11 @@ class Meter {
     if (!is_ready_ && age < kLongestStart &&
         std::ranges::any_of(snapshot.statuses, &SourceStatus::is_warming_up))
       return;
-    tally_.Add(snapshot, FindTree(own_processes_, head_));
+    tally_.Add(snapshot, FindTree(own_processes_, head_, witness_));
     if (!std::exchange(is_ready_, true)) ::send(socket_->get(), "", 1, MSG_NOSIGNAL);
   }
 
+  std::uint32_t witness_;
   std::uint32_t head_ = ::getppid();
   MonotonicTime started_at_ = Now();
   net::EventLoop loop_;
@@ -119,12 +121,12 @@ class Meter {
 
 }  // namespace
 
-std::optional<Usage> MeterRun(UniqueFd socket, SamplerOptions options) {
+std::optional<Usage> MeterRun(UniqueFd socket, SamplerOptions options, pid_t witness) {
   // The report has no use for pods' names, and each of the command's processes needs a place of its own.
   options.sources.kubernetes = {};
   options.sources.process.limit_owners = 16'384;
   options.sources.process.expiry = std::chrono::seconds(5);
-  return Meter(options).Run(std::move(socket));
+  return Meter(options, witness).Run(std::move(socket));
 }
 
 }  // namespace rigwatch::heads

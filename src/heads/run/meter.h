@@ -8,8 +8,9 @@
 
 namespace rigwatch::heads {
 
-// Samples the machine, and this process's siblings with their descendants. It sends a byte on `socket` when
-// it has its baseline, and goes on until an Ending comes back. It gives nothing if the socket closes first.
-std::optional<Usage> MeterRun(UniqueFd socket, SamplerOptions options);
+// Samples the machine, and this process's siblings but `witness` with their descendants. It sends a byte on
+// `socket` when it has its baseline, and goes on until an Ending comes back. It gives nothing if the socket
+// closes first.
+std::optional<Usage> MeterRun(UniqueFd socket, SamplerOptions options, pid_t witness);
 
 }  // namespace rigwatch::heads

@@ -19,6 +19,8 @@
 #include "base/format.h"
 #include "base/utf8.h"
 #include "heads/run/meter.h"
+#include "heads/run/witness.h"
+#include "sources/workload/command_line.h"
 
 namespace rigwatch::heads {
 namespace {
@@ -44,13 +46,13 @@ bool Report(const Usage& usage, const UniqueFd& json_file, const RunOptions& opt
 }
 
 [[noreturn]] void BecomeMeter(UniqueFd socket, const UniqueFd& json_file, const RunOptions& options,
-                              const SamplerOptions& sampler) {
+                              const SamplerOptions& sampler, pid_t witness) {
   // What a terminal or a scheduler sends to the whole job is for the command, and the report must follow.
   ::setsid();
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGUSR1, SIGUSR2})
     std::ignore = std::signal(number, SIG_IGN);
   ::prctl(PR_SET_NAME, "rigwatch-meter");
-  const auto usage = MeterRun(std::move(socket), sampler);
+  const auto usage = MeterRun(std::move(socket), sampler, witness);
   if (!usage) ::_exit(1);
   ::_exit(Report(*usage, json_file, options) ? 0 : kExitCannotWrite);
 }
@@ -67,12 +69,21 @@ bool Report(const Usage& usage, const UniqueFd& json_file, const RunOptions& opt
   ::_exit(code == ENOENT ? kExitNotFound : kExitCannotRun);
 }
 
-// Stopping and continuing work on this process as on any other.
+// The two that a terminal sends to a background job stop this process with the command.
 sigset_t SignalsToTake() {
   sigset_t signals;
   ::sigfillset(&signals);
-  for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}) ::sigdelset(&signals, number);
+  for (const int number : {SIGTTIN, SIGTTOU}) ::sigdelset(&signals, number);
   return signals;
+}
+
+void StopAsIfUnblocked() {
+  sigset_t stop;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGTSTP);
+  std::ignore = std::raise(SIGTSTP);
+  ::sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+  ::sigprocmask(SIG_BLOCK, &stop, nullptr);
 }
 
 double SecondsOf(const timeval& time) {
@@ -81,30 +92,39 @@ double SecondsOf(const timeval& time) {
 
 class Keeper {
  public:
-  Keeper(pid_t command, pid_t meter) : command_(command), meter_(meter) {}
+  Keeper(pid_t command, pid_t meter, Witness& witness)
+      : command_(command), meter_(meter), witness_(witness) {}
 
   Ending AwaitCommand(MonotonicTime started_at) {
     const sigset_t signals = SignalsToTake();
     while (!Reap()) {
       siginfo_t info{};
       const int number = ::sigwaitinfo(&signals, &info);
-      // A terminal's signals reach the command by themselves, except that a hang-up goes to the leader alone.
-      const bool is_from_kernel = info.si_code == SI_KERNEL;
-      const bool is_only_ours = !is_from_kernel || (number == SIGHUP && ::getsid(0) == ::getpid());
-      if (number > 0 && number != SIGCHLD && is_only_ours) ::kill(command_, number);
-      was_interrupted_ |= number == SIGINT && is_from_kernel;
+      if (number < 0 || number == SIGCHLD) continue;
+      was_interrupted_ |= number == SIGINT && info.si_code == SI_KERNEL;
+      // A terminal's keys reach the command by themselves, and a shell must not wait to see its job stop.
+      const bool is_a_key =
+          info.si_code == SI_KERNEL && number != SIGHUP && number != SIGCONT && number != SIGALRM;
+      const bool is_in_our_group = ::getpgid(command_) == ::getpgrp();
+      if (!is_in_our_group || !(is_a_key || witness_.HasHeard(number))) ::kill(command_, number);
+      if (number == SIGTSTP) StopAsIfUnblocked();
     }
     ending_.wall_seconds = Seconds(Now() - started_at);
     return ending_;
   }
 
   // Returns its wait status.
-  int AwaitMeter(int socket) const {
+  int AwaitMeter(int socket, const sigset_t& mask) const {
     constexpr int kPatienceMs = 30'000;
     if (meter_status_) return *meter_status_;
     // It closes its socket when it has measured, and may then wait for whoever reads its report.
     pollfd closed{.fd = socket};
     if (::poll(&closed, 1, kPatienceMs) == 0) ::kill(meter_, SIGKILL);
+    // The signals so far were for the command. From now on they are for this process.
+    const sigset_t signals = SignalsToTake();
+    const timespec at_once{};
+    while (::sigtimedwait(&signals, nullptr, &at_once) > 0) continue;
+    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
     int status = 0;
     ::waitpid(meter_, &status, 0);
     return status;
@@ -123,6 +143,10 @@ class Keeper {
         meter_status_ = status;
         continue;
       }
+      if (pid == witness_.pid()) {
+        witness_.NoteReaped();
+        continue;
+      }
       ending_.user_seconds += SecondsOf(used.ru_utime);
       ending_.system_seconds += SecondsOf(used.ru_stime);
       ending_.largest_resident_bytes =
@@ -137,6 +161,7 @@ class Keeper {
 
   pid_t command_;
   pid_t meter_;
+  Witness& witness_;
   Ending ending_;
   std::optional<int> meter_status_;
   bool was_interrupted_ = false;
@@ -152,18 +177,21 @@ Result<int> RunAndReport(const RunOptions& options, const SamplerOptions& sample
         ::open(options.json_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666));
     if (!json_file) return SystemError(options.json_path, errno);
   }
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);  // were it ignored, there would be no exit status to wait for
+  RunOptions shown = options;
+  if (sampler.sources.process.masks_secrets) shown.command = sources::MaskArguments(options.command);
+  Witness witness;
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return SystemError("socketpair", errno);
   UniqueFd socket(ends[0]);
   UniqueFd meters_socket(ends[1]);
-  std::ignore = std::signal(SIGCHLD, SIG_DFL);  // were it ignored, there would be no exit status to wait for
 
   const pid_t meter = ::fork();
   if (meter < 0) return SystemError("fork", errno);
   if (meter == 0) {
     socket.Reset();
-    BecomeMeter(std::move(meters_socket), json_file, options, sampler);
+    BecomeMeter(std::move(meters_socket), json_file, shown, sampler, witness.pid());
   }
   meters_socket.Reset();
   char ready = 0;
@@ -178,17 +206,17 @@ Result<int> RunAndReport(const RunOptions& options, const SamplerOptions& sample
   if (command < 0) return SystemError("fork", errno);
   if (command == 0) BecomeCommand(options.command, mask);
 
-  Keeper keeper(command, meter);
+  Keeper keeper(command, meter, witness);
   const Ending ending = keeper.AwaitCommand(started_at);
   ::send(socket.get(), &ending, sizeof ending, MSG_NOSIGNAL);
-  const int meter_status = keeper.AwaitMeter(socket.get());
+  const int meter_status = keeper.AwaitMeter(socket.get(), mask);
   bool has_reported = meter_status == 0;
   if (!has_reported && !(WIFEXITED(meter_status) && WEXITSTATUS(meter_status) == kExitCannotWrite)) {
     const Usage usage{
         .ending = ending,
         .peak_memory_bytes = ending.largest_resident_bytes,
         .gaps = {{"energy, GPUs and the memory of processes together", "the measuring process ended early"}}};
-    has_reported = Report(usage, json_file, options);
+    has_reported = Report(usage, json_file, shown);
   }
   if (ending.signal == SIGINT && keeper.was_interrupted()) {
     // A shell's loop stops at Ctrl-C only if its child dies of it.

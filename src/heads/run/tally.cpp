@@ -39,9 +39,10 @@ void RunTally::AddGpu(const Gpu& gpu, double step_seconds) {
   const GpuReadings& readings = gpu.report.readings;
   own.busy.Add(gpu.is_suspended ? 0 : readings.busy_ratio, step_seconds);
   usage.peak_memory_bytes = std::max(usage.peak_memory_bytes, readings.memory_used_bytes);
-  if (!readings.energy_joules && readings.power_watts) usage.joules_are_estimated = true;
-  own.joules.Add(usage.joules_are_estimated && readings.power_watts ? gpu.estimated_energy_joules.value_or(0)
-                                                                    : readings.energy_joules);
+  own.joules.Add(readings.energy_joules);
+  // An estimate starts at 0.
+  if (!readings.energy_joules && readings.power_watts)
+    own.estimated_joules.Add(gpu.estimated_energy_joules.value_or(0));
   for (std::size_t i = 0; i < kThrottleNames.size(); ++i) {
     own.throttle_counters[i].Add(readings.throttles[i].total_seconds);
     if (const auto is_active = readings.throttles[i].is_active)
@@ -53,8 +54,9 @@ void RunTally::AddUses(const Workloads& workloads, const Tree& tree, double step
   members_.insert(tree.members.begin(), tree.members.end());
   for (std::size_t i = 0; workloads.gpus && i < workloads.gpus->devices.size(); ++i) {
     const Gpu& gpu = workloads.gpus->devices[i];
-    if (!gpu.is_answering || (gpu.vendor == GpuVendor::kNvidia && !gpu.report.readings.processes)) continue;
+    if (!gpu.is_answering) continue;
     OfGpu& own = gpus_[gpu.pci_address];
+    own.has_unknown_process |= gpu.vendor == GpuVendor::kNvidia && !gpu.report.readings.processes;
     Real memory_bytes = 0;
     Real busy_ratio = 0;
     for (const GpuUse& use : workloads.uses) {
@@ -131,7 +133,8 @@ std::string RunTally::WhyNothingFrom(SourceId source) const {
 GpuUsage RunTally::FinishGpu(const OfGpu& gpu, std::vector<Gap>& gaps) const {
   GpuUsage usage = gpu.usage;
   usage.mean_busy_ratio = gpu.busy.Get();
-  usage.joules = gpu.joules.total;
+  usage.joules_are_estimated = !gpu.joules.last && gpu.estimated_joules.total;
+  usage.joules = usage.joules_are_estimated ? gpu.estimated_joules.total : gpu.joules.total;
   for (std::size_t i = 0; i < kThrottleNames.size(); ++i) {
     usage.throttled_seconds[i] = gpu.throttle_counters[i].total;
     if (!usage.throttled_seconds[i] && gpu.throttle_flags[i].Get())

@@ -49,6 +49,7 @@ class RunTally {
     Mean busy;
     Mean command_busy;
     Rise joules;
+    Rise estimated_joules;
     std::array<Rise, kThrottleNames.size()> throttle_counters;
     std::array<Mean, kThrottleNames.size()> throttle_flags;
     std::uint64_t command_uj = 0;

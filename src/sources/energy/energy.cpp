@@ -155,7 +155,12 @@ class EnergySource final : public Source {
     if (!joules && !readings.power_watts) return;
     Tally& tally = TallyOf(Zone::kGpu, 0, gpu.pci_address, snapshot);
     tally.meter.watts = readings.power_watts;
-    if (readings.power_watts) tally.idle.Observe(*readings.power_watts, LoadOf(gpu.report).value_or(1));
+    if (readings.power_watts) {
+      // Power is a mean, and lags. In a job's short stall a GPU seems to do nothing at nearly full power.
+      const Real most_idle_watts =
+          readings.power_limit_watts > 0.0 ? Real(*readings.power_limit_watts / 4) : std::nullopt;
+      tally.idle.Observe(*readings.power_watts, LoadOf(gpu.report).value_or(1), most_idle_watts);
+    }
     if (joules) {
       // An estimate starts at 0. A counter that falls was reset, and what it missed is not known.
       const bool was_estimated = std::exchange(tally.meter.is_estimated, !readings.energy_joules);
@@ -188,16 +193,18 @@ class EnergySource final : public Source {
     tally.meter.is_current = true;
   }
 
-  // On a board that does not wire it up, psys stands still or counts less than the packages inside it.
+  // On a board that does not wire it up, psys stands still or counts less than the parts inside it.
   static void DoubtPlatformCounter(Energy& energy, Report& report) {
-    std::uint64_t packages_uj = 0;
-    for (const EnergyMeter& meter : energy.meters)
-      packages_uj += meter.zone == Zone::kPackage ? meter.total_uj : 0;
+    std::uint64_t parts_uj = 0;
+    for (const EnergyMeter& meter : energy.meters) {
+      if (meter.zone == Zone::kPackage || meter.zone == Zone::kDram || meter.zone == Zone::kGpu)
+        parts_uj += meter.total_uj;
+    }
     const auto removed = std::erase_if(energy.meters, [&](const EnergyMeter& meter) {
-      return meter.zone == Zone::kPlatform && !meter.is_estimated && meter.total_uj < packages_uj;
+      return meter.zone == Zone::kPlatform && !meter.is_estimated && meter.total_uj < parts_uj;
     });
     if (removed > 0)
-      report.Note("RAPL's psys zone counts less than the packages, so it is no meter of the platform");
+      report.Note("RAPL's psys zone counts less than the machine's parts, so it is no meter of the platform");
   }
 
   Machine& machine_;

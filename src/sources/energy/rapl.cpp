@@ -11,6 +11,7 @@ namespace rigwatch::sources {
 namespace {
 
 constexpr std::size_t kLimitZones = 1024;
+constexpr std::uint64_t kMostWatts = 4000;  // several times what any package draws
 
 // From "package-1" or "package-1-die-0".
 std::optional<std::uint32_t> PackageNumber(std::string_view name) {
@@ -92,9 +93,12 @@ Result<> Rapl::Advance(Counter& counter, ByteBuffer& buffer) {
     return Error{counter.file.path() + ": has never counted", ENODATA};
   }
   const std::uint64_t last_uj = std::exchange(counter.last_uj, raw_uj).value_or(*raw_uj);
-  // With no known range, a fall is a reset.
-  if (*raw_uj >= last_uj || counter.range_uj > 0)
-    counter.total_uj += UnwrappedStep(last_uj, *raw_uj, counter.range_uj);
+  const MonotonicTime now = Now();
+  const double seconds = std::max(Seconds(now - std::exchange(counter.read_at, now)), 1.0);
+  const std::uint64_t step_uj = UnwrappedStep(last_uj, *raw_uj, counter.range_uj);
+  // A fall that no part could have reached by wrapping is a reset, or a dip.
+  const bool is_wrap = counter.range_uj > 0 && step_uj <= ToMicrojoules(kMostWatts * seconds);
+  if (*raw_uj >= last_uj || is_wrap) counter.total_uj += step_uj;
   return {};
 }
 
@@ -117,8 +121,7 @@ const std::vector<Rapl::Reading>& Rapl::Read(ByteBuffer& buffer, Report& report)
 }
 
 std::optional<Duration> Rapl::LongestPause() const {
-  // Several times what any package draws, and a microjoule at a watt takes a microsecond.
-  constexpr std::uint64_t kMostWatts = 4000;
+  // A microjoule at a watt takes a microsecond.
   constexpr std::uint64_t kShortestUs = 50'000;
   constexpr std::uint64_t kLongestUs = 60'000'000;
   std::optional<Duration> pause;

@@ -38,6 +38,7 @@ class Rapl {
     KernelFile file;
     std::uint64_t range_uj = 0;  // 0 if unknown
     Count last_uj;
+    MonotonicTime read_at;
     std::uint64_t total_uj = 0;
   };
 

@@ -29,7 +29,7 @@ void Members(Archive& archive, T& value) {
             value.readings, value.partitions, value.clients, value.departed_busy_ratio);
   } else if constexpr (Is<T, GpuClient>) {
     archive(value.pid, value.partition, value.memory_bytes, value.busy_ratio, value.encoder_busy_ratio,
-            value.decoder_busy_ratio);
+            value.decoder_busy_ratio, value.is_mps_client);
   } else if constexpr (Is<T, GpuPartition>) {
     archive(value.id, value.name, value.profile, value.number, value.readings);
   } else {

@@ -46,7 +46,12 @@ void Census::ShareGpuEnergy(const ActiveSteps& steps, const CensusInput& input,
     std::ranges::copy_if(uses, std::back_inserter(own), [&](const GpuUse& use) { return use.gpu == i; });
     const auto [shared_at, is_first] = last_shared_at_.try_emplace(gpu.pci_address, input.observed_at);
     const double seconds = Seconds(input.observed_at - std::exchange(shared_at->second, input.observed_at));
-    std::vector<Claim> claims = ClaimsOnGpu(gpu, last_uses_[gpu.pci_address], own, seconds);
+    const Real active_watts =
+        std::ranges::find(input.energy->meters, gpu.pci_address, &EnergyMeter::gpu_address)->active_watts();
+    const double steady_ratio = active_watts && step->second > 0
+                                    ? *active_watts * seconds * 1e6 / static_cast<double>(step->second)
+                                    : 1;
+    std::vector<Claim> claims = ClaimsOnGpu(gpu, last_uses_[gpu.pci_address], own, seconds, steady_ratio);
     // Nobody knows who used what was metered before the first look.
     for (Claim& claim : claims) claim.fraction = is_first ? 0 : claim.fraction;
     ledger_.Share(Zone::kGpu, gpu.pci_address, step->second, claims);
@@ -61,7 +66,7 @@ void Census::ShareCpuEnergy(const ActiveSteps& steps, const Energy& energy) {
   for (const ProcessTable::Entry* const entry : table_.active()) {
     if (entry->cpu_step_ns == 0) continue;
     const double seconds = static_cast<double>(entry->cpu_step_ns) / 1e9;
-    claims.push_back({roster_.Identify(*entry), seconds});
+    claims.push_back({entry->is_kernel_thread ? kernel_ : roster_.Identify(*entry), seconds});
     claimed_seconds += seconds;
     ledger_.AddCpuTime(claims.back().process, entry->cpu_step_ns);
   }
@@ -103,6 +108,7 @@ Workloads Census::Take(const CensusInput& input, Report& report) {
     const ActiveSteps steps = TakeActiveSteps(*input.energy);
     ShareGpuEnergy(steps, input, uses);
     if (MetersCpu(input)) ShareCpuEnergy(steps, *input.energy);
+    ledger_.NoteAlive(kernel_);
   }
   for (const Roster::Known& process : roster_.EndRound()) ledger_.NoteAlive(process);
   ledger_.EndRound();

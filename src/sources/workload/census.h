@@ -45,6 +45,8 @@ class Census {
   Roster roster_;
   GpuUsers gpu_users_;
   Ledger ledger_;
+  // Stands for all kernel threads, of which a large machine has thousands.
+  Roster::Known kernel_ = std::make_shared<const Process>(Process{.start_ticks = 0, .name = "kernel"});
 
   std::map<std::tuple<Zone, std::uint32_t, std::string>, std::uint64_t> last_active_uj_;
   std::map<std::string, std::vector<GpuUse>> last_uses_;  // by PCI address

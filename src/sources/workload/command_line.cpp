@@ -17,18 +17,27 @@ bool IsNameCharacter(char c) { return IsAlphanumeric(c) || c == '_' || c == '-' 
 bool IsQuote(char c) { return c == '"' || c == '\''; }
 
 bool IsSecretName(std::string_view name) {
-  // These also begin harmless names, such as --token-budget and --num-key-value-heads.
+  constexpr auto kAnywhere = std::to_array<std::string_view>(
+      {"password", "passwd", "passphrase", "secret", "credential", "authorization", "apikey", "requirepass"});
   constexpr auto kEndings = std::to_array<std::string_view>(
-      {"key", "keys", "token", "pwd", "auth", "sig", "signature", "cookie", "creds", "jwt", "dsn"});
-  constexpr auto kAnywhere =
-      std::to_array<std::string_view>({"password", "passwd", "passphrase", "secret", "credential",
-                                       "authorization", "apikey", "api-key", "api_key"});
+      {"key", "token", "pwd", "auth", "sig", "signature", "cookie", "creds", "jwt", "dsn", "bearer"});
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"key", "keys", "token", "tokens", "pass", "pw", "pat"});
+  // Language models count tokens, and their attention has keys.
+  constexpr auto kHarmlessWords =
+      std::to_array<std::string_view>({"max", "min", "num", "n", "per", "total", "new", "budget", "heads",
+                                       "len", "length", "limit", "count", "size", "dim", "file", "path"});
+
   std::string lower = ToLower(name);
   while (!lower.empty() && !IsLetter(lower.back())) lower.pop_back();
-  const std::string_view last_word = std::string_view(lower).substr(lower.find_last_of("-_.") + 1);
-  return last_word == "pass" || last_word == "pw" || last_word == "pat" || last_word == "requirepass" ||
-         std::ranges::any_of(kEndings, [&](auto ending) { return lower.ends_with(ending); }) ||
-         std::ranges::any_of(kAnywhere, [&](auto word) { return lower.find(word) != kEnd; });
+  if (std::ranges::any_of(kEndings, [&](auto ending) { return lower.ends_with(ending); }) ||
+      std::ranges::any_of(kAnywhere, [&](auto word) { return lower.find(word) != kEnd; })) {
+    return true;
+  }
+  std::ranges::replace_if(lower, [](char c) { return !IsLetter(c); }, ',');
+  const std::vector<std::string> words = SplitList(lower);
+  return std::ranges::find_first_of(words, kWords) != words.end() &&
+         std::ranges::find_first_of(words, kHarmlessWords) == words.end();
 }
 
 // Tokens that give themselves away.
@@ -51,6 +60,7 @@ class ArgumentMasker {
     for (bool is_first = true; !rest_.empty(); is_first = false) {
       Copy(Span([](char c) { return !IsNameCharacter(c); }));
       const bool starts_argument = is_first && rest_.size() == argument.size();
+      before_word_ = rest_.size() == argument.size() ? '\0' : out_.back();
       const std::string_view word = rest_.substr(0, Span(IsNameCharacter));
       if (IsKnownToken(word)) {
         Mask(word.size());
@@ -77,25 +87,57 @@ class ArgumentMasker {
   }
 
   void AfterWord(std::string_view word, bool starts_argument) {
-    const std::size_t quotes = Span([](char c) { return IsQuote(c) || c == '\\'; });
-    const char next = quotes < rest_.size() ? rest_[quotes] : '\0';
+    // The name may stand in quotes and brackets, as in environ['NAME'] = or "--flag", "value".
+    const std::size_t closers = Span([](char c) { return IsQuote(c) || c == '\\' || c == ']'; });
+    const std::size_t sign_at = std::min(rest_.find_first_not_of(' ', closers), rest_.size());
+    const char sign = sign_at < rest_.size() ? rest_[sign_at] : '\0';
+    const bool is_flag_with_value = word.starts_with('-') && (sign_at > closers || sign == ',');
     if (rest_.starts_with("://")) {
       MaskUserInfo();
-    } else if ((next == '=' || next == ':') && IsSecretName(word)) {
-      Copy(quotes + 1);
-      // An argument that is all one setting or header may have any character in its value.
-      MaskValue(starts_argument);
-    } else if (quotes == 0 && IsSpace(next) &&
-               ((word.starts_with('-') && IsSecretName(word)) || EqualsIgnoringCase(word, "bearer"))) {
-      Copy(Span(IsSpace));
-      if (!rest_.starts_with("--")) MaskValue(false);
-    } else if (IsUserFlag(word) && quotes == 0 && (IsSpace(next) || next == '=')) {
+    } else if ((sign == '=' || sign == ':') && IsSecretName(word)) {
+      Copy(sign_at + 1);
+      // An argument that is all one setting may have any character in its value, and a header has spaces.
+      const bool is_header = sign == ':' && closers == 0;
+      MaskValue(starts_argument && sign_at == 0, is_header);
+    } else if ((is_flag_with_value && IsSecretName(word)) ||
+               (sign_at > 0 && closers == 0 && EqualsIgnoringCase(word, "bearer"))) {
+      Copy(sign == ',' ? sign_at + 1 : sign_at);
+      if (!rest_.starts_with("--")) MaskValue(false, false);
+    } else if (IsUserFlag(word) && (is_flag_with_value || sign == '=')) {
+      Copy(sign == ',' || sign == '=' ? sign_at + 1 : sign_at);
+      MaskPasswordOfUser();
+    } else if (rest_.starts_with(':')) {
+      // curl's "-ume:password", and "me:password@tcp(host)". An image's digest follows an "@" too.
+      const std::string_view value = rest_.substr(0, Span([](char c) { return !IsSpace(c); }));
+      const std::size_t at = value.find("://") == kEnd ? value.rfind('@') : kEnd;
+      const bool has_host = at != kEnd && !value.substr(at).starts_with("@sha256:");
+      if (!has_host && !word.starts_with("-u")) return;
       Copy(1);
-      if (const std::size_t colon = rest_.substr(0, rest_.find(' ')).find(':'); colon != kEnd) {
-        Copy(colon + 1);
-        MaskValue(false);
-      }
+      Mask((has_host ? at : value.size()) - 1);
     }
+  }
+
+  void MaskPasswordOfUser() {
+    Copy(Span(IsSpace));
+    const std::string_view value = rest_.substr(0, QuotedOrPlainSize(false));
+    const std::size_t colon = value.find(':');
+    if (colon == kEnd || value.find("://") != kEnd) return;
+    Copy(colon + 1);
+    Mask(value.size() - colon - 1);
+  }
+
+  // Up to, but without, a closing quote or bracket.
+  std::size_t QuotedOrPlainSize(bool has_spaces) const {
+    if (!rest_.empty() && (IsQuote(rest_.front()) || rest_.front() == '[')) {
+      const char closer = rest_.front() == '[' ? ']' : rest_.front();
+      std::size_t end = 1;
+      while (end < rest_.size() && rest_[end] != closer) end += rest_[end] == '\\' ? 2 : 1;
+      return std::min(end, rest_.size());
+    }
+    const bool is_in_query = before_word_ == '?' || before_word_ == '&';
+    const char quote = has_spaces && IsQuote(before_word_) ? before_word_ : '\0';
+    return Span(
+        [&](char c) { return c != quote && (has_spaces || !IsSpace(c)) && !(is_in_query && c == '&'); });
   }
 
   // A password may hold "/" and "@" unescaped, so this goes to the last "@".
@@ -109,26 +151,18 @@ class ArgumentMasker {
     if (!is_in_path) Mask(at);
   }
 
-  void MaskValue(bool goes_to_the_end) {
+  void MaskValue(bool goes_to_the_end, bool has_spaces) {
     Copy(Span([](char c) { return IsSpace(c) || c == '\\'; }));
-    if (goes_to_the_end) {
-      Mask(kEnd);
-    } else if (!rest_.empty() && IsQuote(rest_.front())) {
-      const char quote = rest_.front();
-      Copy(1);
-      std::size_t end = 0;
-      while (end < rest_.size() && rest_[end] != quote) end += rest_[end] == '\\' ? 2 : 1;
-      Mask(end);
-    } else {
-      for (const std::string_view scheme : {"bearer ", "basic ", "token "}) {
-        if (EqualsIgnoringCase(rest_.substr(0, scheme.size()), scheme)) Copy(scheme.size());
-      }
-      Mask(Span([](char c) { return !IsSpace(c) && c != '&'; }));
-    }
+    const std::size_t size = goes_to_the_end ? rest_.size() : QuotedOrPlainSize(has_spaces);
+    const std::size_t opener =
+        !goes_to_the_end && size > 0 && (IsQuote(rest_.front()) || rest_.front() == '[') ? 1 : 0;
+    Copy(opener);
+    Mask(size - opener);
   }
 
   std::string_view rest_;
   std::string& out_;
+  char before_word_ = '\0';
 };
 
 std::string_view WithoutPadding(std::string_view arguments) {
@@ -143,25 +177,31 @@ std::string JoinArguments(std::string_view arguments) {
   return joined;
 }
 
-std::string JoinAndMaskArguments(std::string_view arguments) {
-  arguments = WithoutPadding(arguments);
-  std::string joined;
-  for (std::string_view previous; !arguments.empty();) {
-    const std::string_view argument = TakeUntil(arguments, '\0');
+std::vector<std::string> MaskArguments(std::span<const std::string> arguments) {
+  std::vector<std::string> masked;
+  std::string_view previous;
+  for (const std::string& argument : arguments) {
     const bool is_a_value = previous.starts_with('-') && std::ranges::all_of(previous, IsNameCharacter) &&
                             !argument.starts_with("--") && !argument.empty();
     const std::size_t colon = argument.find(':');
+    std::string& out = masked.emplace_back();
     if (is_a_value && IsSecretName(previous)) {
-      joined += kMask;
+      out = kMask;
     } else if (is_a_value && IsUserFlag(previous) && colon != kEnd && argument.find("://") == kEnd) {
-      joined.append(argument.substr(0, colon + 1)).append(kMask);
+      out.append(argument, 0, colon + 1).append(kMask);
     } else {
-      const ArgumentMasker masker(argument, joined);
+      const ArgumentMasker masker(argument, out);
     }
-    if (!arguments.empty()) joined += ' ';
     previous = argument;
   }
-  return joined;
+  return masked;
+}
+
+std::string JoinAndMaskArguments(std::string_view arguments) {
+  std::vector<std::string> split;
+  for (arguments = WithoutPadding(arguments); !arguments.empty();)
+    split.emplace_back(TakeUntil(arguments, '\0'));
+  return Join(MaskArguments(split), " ");
 }
 
 std::string_view CutToLength(std::string_view bytes, std::size_t limit_bytes) {

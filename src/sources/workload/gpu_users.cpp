@@ -82,6 +82,16 @@ void GpuUsers::AddDrmAndKfdUsers(const Gpus& gpus, MonotonicTime now, std::vecto
         "(needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH)");
   }
   for (const auto& [key, client] : ReadKfdUsers(kfd_directory_, gpus)) {
+    if (!table_.has_host_pids()) {
+      // Nothing says which of fdinfo's processes this is. It must not count twice, and any may be ROCm's.
+      bool may_be_listed = false;
+      for (auto& [other_key, other] : clients) {
+        if (other_key.first != key.first) continue;
+        may_be_listed = true;
+        if (other.busy_ratio == 0.0) other.busy_ratio.reset();
+      }
+      if (may_be_listed) continue;
+    }
     const auto same = table_.has_host_pids() ? clients.find(key) : clients.end();
     if (same == clients.end()) {
       uses.push_back(ResolveHostPid(key.first, client, "/dev/kfd", report));

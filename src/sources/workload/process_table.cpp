@@ -101,7 +101,9 @@ Result<ProcessTable::Entry*> ProcessTable::Refresh(std::uint32_t pid, Count cpu_
   const auto stat = text ? ParseProcessStat(*text) : std::nullopt;
   if (!stat) {
     const bool is_denied = !text && (text.error().system_code == EACCES || text.error().system_code == EPERM);
-    return is_denied ? text.error() : Error{"no such process", ESRCH};
+    // With hidepid=2 another user's process has no folder, but still has a clock.
+    if (is_denied || (!text && CpuClockOf(pid))) return SystemError(PathOf(pid, "stat"), EACCES);
+    return Error{"no such process", ESRCH};
   }
   Entry& entry = entries_[pid];
   if (entry.pid == 0 || entry.start_ticks != stat->start_ticks)

@@ -19,7 +19,7 @@ Duration PauseBetweenDetails(double uptime_seconds) {
 }
 
 template <typename Change>
-void Amend(Roster::Known& known, Change change) {
+void Amend(Roster::Known& known, const Change& change) {
   Process changed = *known;
   change(changed);
   if (changed != *known) known = std::make_shared<const Process>(std::move(changed));

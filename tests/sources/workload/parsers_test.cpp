@@ -92,7 +92,7 @@ TEST(CommandLines, SecretsAreMasked) {
       {"curl|-H|Authorization: Basic abc|-u|me:pw", "curl -H Authorization: *** -u me:***"},
       {"sh|-c|HF_TOKEN=abc python t.py", "sh -c HF_TOKEN=***"},
       {R"(sh|-c|a --token abc -u me:pw --secret 'd e' -H "Authorization: Bearer f" g)",
-       R"(sh -c a --token *** -u me:*** --secret '***' -H "Authorization: Bearer *** g)"},
+       R"(sh -c a --token *** -u me:*** --secret '***' -H "Authorization: ***" g)"},
       {R"(x|{"api_key": "a\"b", "n": 1})", R"(x {"api_key": "***", "n": 1})"},
       {"login|hf_" + std::string(34, 'A') + "|sk-" + std::string(30, 'b'), "login *** ***"},
   };
@@ -100,10 +100,23 @@ TEST(CommandLines, SecretsAreMasked) {
     EXPECT_EQ(JoinAndMaskArguments(Arguments(arguments)), expected);
 }
 
+TEST(CommandLines, NoSpellingLetsASecretThrough) {
+  for (const char* const text :
+       {R"(sh|-c|x "--token" "Zq9")", "sh|-c|x '--api-key' 'a Zq9'", R"(x|["--api-key","Zq9"])",
+        "python|-c|token = 'Zq9'", R"(x|{"token" : "Zq9"})", "python|-c|os.environ['WANDB_API_KEY']='Zq9'",
+        "env|HF_TOKEN_READ=Zq9", "x|--token-value=Zq9", "x|--key-hex=Zq9", "x|--api-tokens|Zq9",
+        R"(x|{"api_keys": ["Zq9", "Zq9"]})", "x|--header=Authorization: ApiKey Zq9",
+        "x|--header=Cookie: a=1; session=Zq9", "sh|-c|x --password Zq9&Zq9", "sh|-c|curl -u 'me:Zq9 Zq9'",
+        "curl|-ume:Zq9", "x|--bearer|Zq9", "x|--db=root:Zq9@tcp(db:3306)/x"}) {
+    EXPECT_THAT(JoinAndMaskArguments(Arguments(text)), Not(HasSubstr("Zq9"))) << text;
+  }
+}
+
 TEST(CommandLines, OrdinaryArgumentsStay) {
   for (const char* const text :
        {"vllm|serve|--max-tokens|512|--tokenizer|gpt2|--num_key_value_heads=8|--token-budget|9|--bypass|1",
-        "python|-u|hf_upload_checkpoints_now.py||https://host:8080/a|https://host/@user|s3://bucket/key"}) {
+        "python|-u|hf_upload_checkpoints_now.py||https://host:8080/a|https://host/@user|s3://bucket/"
+        "key|image:1@sha256:ab"}) {
     EXPECT_EQ(JoinAndMaskArguments(Arguments(text)), Replaced(text, "|", " "));
   }
   EXPECT_EQ(JoinArguments(Arguments("title  |||")), "title");

@@ -29,30 +29,37 @@ Code FetchList(std::vector<Item>& items, U32 capacity, Ask ask) {
 
 }  // namespace
 
-bool ProcessReader::Fetch(Caller& call, const Function<Code(Device, U32*, ProcessInfo*)>& list,
+Code ProcessReader::Fetch(Caller& call, const Function<Code(Device, U32*, ProcessInfo*)>& list,
                           Device device) {
   constexpr U32 kUsualProcesses = 64;
   return FetchList(entries_, kUsualProcesses, [&](ProcessInfo* room, U32* count) {
-           return call.CallVariant(reinterpret_cast<std::uintptr_t>(device), list, device, count, room);
-         }) == kSuccess;
+    return call.CallVariant(reinterpret_cast<std::uintptr_t>(device), list, device, count, room);
+  });
 }
 
 Real ProcessReader::List(Caller& call, Device device, Count partition, GpuReport& gpu, Report& report) {
   Real total;
   std::uint64_t dropped = 0;
   bool has_compute_process = false;
+  bool is_whole = true;
   for (const auto* const list : {&api_.compute_processes, &api_.graphics_processes, &api_.mps_processes}) {
     // MPS clients work through a server, which is a compute process. MIG has no graphics.
     if (list == &api_.mps_processes && !has_compute_process) continue;
     if (list == &api_.graphics_processes && partition) continue;
-    if (!Fetch(call, *list, device)) continue;
+    const Code code = Fetch(call, *list, device);
+    is_whole &= code == kSuccess || IsUnsupported(code);
+    if (code != kSuccess) continue;
     has_compute_process |= list == &api_.compute_processes && !entries_.empty();
     total = total.value_or(0);
     for (const ProcessInfo& entry : entries_) {
-      const bool is_listed = std::ranges::any_of(gpu.clients, [&](const GpuClient& client) {
+      const bool is_mps_client = list == &api_.mps_processes;
+      const auto listed = std::ranges::find_if(gpu.clients, [&](const GpuClient& client) {
         return client.pid == entry.pid && client.partition == partition;
       });
-      if (is_listed) continue;
+      if (listed != gpu.clients.end()) {
+        listed->is_mps_client |= is_mps_client;
+        continue;
+      }
       ++*total;
       if (entry.pid == 0 || entry.pid > kLargestPid) continue;
       if (gpu.clients.size() == kLimitGpuClients) {
@@ -60,13 +67,13 @@ Real ProcessReader::List(Caller& call, Device device, Count partition, GpuReport
         continue;
       }
       constexpr U64 kMostBytes = 100'000'000'000'000;  // all ones is "not available"
-      gpu.clients.push_back({.pid = entry.pid, .partition = partition});
+      gpu.clients.push_back({.pid = entry.pid, .partition = partition, .is_mps_client = is_mps_client});
       if (entry.used_bytes <= kMostBytes)
         gpu.clients.back().memory_bytes = static_cast<double>(entry.used_bytes);
     }
   }
   report.OverLimit(dropped, "processes", kLimitGpuClients);
-  return total;
+  return is_whole ? total : std::nullopt;
 }
 
 bool ProcessReader::TakeSamples(Caller& call, Device device, std::size_t listed) {
@@ -101,9 +108,10 @@ bool ProcessReader::TakeSamples(Caller& call, Device device, std::size_t listed)
 
 void ProcessReader::Measure(Caller& call, Device device, GpuReport& gpu) {
   if (gpu.clients.empty() || !TakeSamples(call, device, gpu.clients.size())) return;
-  // The driver has no sample of a process that did nothing.
-  for (GpuClient& client : gpu.clients)
-    client.busy_ratio = client.encoder_busy_ratio = client.decoder_busy_ratio = 0;
+  // The driver has no sample of a process that did nothing, but mostly none of an MPS client either.
+  for (GpuClient& client : gpu.clients) {
+    if (!client.is_mps_client) client.busy_ratio = client.encoder_busy_ratio = client.decoder_busy_ratio = 0;
+  }
   for (const Use& use : uses_) {
     const double per_percent = 100 * use.samples;
     const auto client = std::ranges::find(gpu.clients, use.pid, &GpuClient::pid);

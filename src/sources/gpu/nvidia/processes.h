@@ -28,7 +28,7 @@ class ProcessReader {
     double decoder_percent = 0;
   };
 
-  bool Fetch(Caller& call, const Function<Code(Device, U32*, ProcessInfo*)>& list, Device device);
+  Code Fetch(Caller& call, const Function<Code(Device, U32*, ProcessInfo*)>& list, Device device);
   bool TakeSamples(Caller& call, Device device, std::size_t listed);
 
   const Api& api_;
