@@ -114,6 +114,7 @@ TEST(Shares, EnergyIsConservedThroughChurnExpiryAndOverflow) {
       ledger.Share(Zone::kGpu, gpu.pci_address, meter.active_uj() - active_uj, claims);
       const std::uint64_t package_uj = test::AnyNumber(48);
       std::vector<Claim> cpu_claims;
+      cpu_claims.reserve(after.size());
       for (const GpuUse& use : after) cpu_claims.push_back({use.process, AnyRatio().value_or(0)});
       ledger.Share(Zone::kPackage, "", package_uj, cpu_claims);
       measured_uj += package_uj;

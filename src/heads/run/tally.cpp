@@ -76,7 +76,10 @@ void RunTally::AddUses(const Workloads& workloads, const Tree& tree, double step
     own.usage.command_peak_memory_bytes = std::max(own.usage.command_peak_memory_bytes, memory_bytes);
     own.command_busy.Add(busy_ratio ? Real(std::min(*busy_ratio, 1.0)) : std::nullopt, step_seconds);
   }
+  if (!workloads.pools.empty()) AddShares(workloads, tree);
+}
 
+void RunTally::AddShares(const Workloads& workloads, const Tree& tree) {
   std::map<ShareKey, std::uint64_t> shares_uj;
   std::set<Member> remembered = tree.members;
   for (const Account& account : workloads.accounts) {
@@ -91,7 +94,6 @@ void RunTally::AddUses(const Workloads& workloads, const Tree& tree, double step
       shares_uj[key] = share.energy_uj;
     }
   }
-  if (workloads.pools.empty()) return;
   gpu_shares_uj_ = std::move(shares_uj);
   members_ = std::move(remembered);
 }

@@ -62,6 +62,7 @@ class RunTally {
 
   void AddGpu(const Gpu& gpu, double step_seconds);
   void AddUses(const Workloads& workloads, const Tree& tree, double step_seconds);
+  void AddShares(const Workloads& workloads, const Tree& tree);
   void AddEnergy(const Energy& energy);
   bool IsMember(const Process* process) const;
   GpuUsage FinishGpu(const OfGpu& gpu, std::vector<Gap>& gaps) const;

@@ -107,14 +107,18 @@ class ArgumentMasker {
       Copy(sign == ',' || sign == '=' ? sign_at + 1 : sign_at);
       MaskPasswordOfUser();
     } else if (rest_.starts_with(':')) {
-      // curl's "-ume:password", and "me:password@tcp(host)". An image's digest follows an "@" too.
-      const std::string_view value = rest_.substr(0, Span([](char c) { return !IsSpace(c); }));
-      const std::size_t at = value.find("://") == kEnd ? value.rfind('@') : kEnd;
-      const bool has_host = at != kEnd && !value.substr(at).starts_with("@sha256:");
-      if (!has_host && !word.starts_with("-u")) return;
-      Copy(1);
-      Mask((has_host ? at : value.size()) - 1);
+      MaskPasswordAfter(word);
     }
+  }
+
+  // curl's "-ume:password", and "me:password@tcp(host)". An image's digest follows an "@" too.
+  void MaskPasswordAfter(std::string_view word) {
+    const std::string_view value = rest_.substr(0, Span([](char c) { return !IsSpace(c); }));
+    const std::size_t at = value.find("://") == kEnd ? value.rfind('@') : kEnd;
+    const bool has_host = at != kEnd && !value.substr(at).starts_with("@sha256:");
+    if (!has_host && !word.starts_with("-u")) return;
+    Copy(1);
+    Mask((has_host ? at : value.size()) - 1);
   }
 
   void MaskPasswordOfUser() {
