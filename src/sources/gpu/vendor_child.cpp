@@ -1,5 +1,6 @@
 #include "sources/gpu/vendor_child.h"
 
+#include <semaphore.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <map>
 #include <thread>
 
+#include "base/text.h"
 #include "sources/gpu/vendor_messages.h"
 
 namespace rigwatch::sources {
@@ -32,18 +34,16 @@ class GpuThread {
  public:
   GpuThread(VendorLibrary& library, std::string pci_address)
       : library_(library), pci_address_(std::move(pci_address)) {
+    ::sem_init(&requests_, 0, 0);
     std::thread([this] { Run(); }).detach();
   }
 
-  void Ask() {
-    ++requests_;
-    requests_.notify_one();
-  }
+  void Ask() { ::sem_post(&requests_); }
 
  private:
   [[noreturn]] void Run() {
-    for (unsigned answered = 0;; ++answered) {
-      requests_.wait(answered);
+    while (true) {
+      if (::sem_wait(&requests_) != 0) continue;
       VendorAnswer answer{.pci_address = pci_address_};
       if (const auto read = Read(answer); !read) answer.failure = read.error();
       answer.xids = library_.TakeXids(pci_address_);
@@ -77,7 +77,7 @@ class GpuThread {
   VendorLibrary& library_;
   std::string pci_address_;
   std::unique_ptr<GpuReader> reader_;
-  std::atomic<unsigned> requests_ = 0;
+  sem_t requests_{};  // the standard library's waits spin first, which is wasted between samples
 };
 
 }  // namespace
@@ -95,13 +95,13 @@ void RunVendorChild(std::string_view vendor_name) {
   }).detach();
 
   std::map<std::string, GpuThread> gpus;
-  std::array<char, 256> bytes;
+  std::array<char, 4096> bytes;
   while (true) {
     const ssize_t size = ::recv(kVendorSocketFd, bytes.data(), bytes.size(), 0);
     if (size < 0 && errno == EINTR) continue;
     if (size <= 0 || library == nullptr) ::_exit(0);
-    const std::string pci_address(bytes.data(), size);
-    gpus.try_emplace(pci_address, *library, pci_address).first->second.Ask();
+    for (const std::string& pci_address : SplitList({bytes.data(), static_cast<std::size_t>(size)}))
+      gpus.try_emplace(pci_address, *library, pci_address).first->second.Ask();
   }
 }
 

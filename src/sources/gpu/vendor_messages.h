@@ -8,8 +8,8 @@
 #include "sources/gpu/reader.h"
 
 // What passes between the agent and the child that holds a vendor's library. The child is the same program,
-// so the encoding needs no version. The agent sends a PCI address; the child answers it when that GPU has
-// been read.
+// so the encoding needs no version. The agent sends PCI addresses with commas; the child answers each when
+// that GPU has been read.
 namespace rigwatch::sources {
 
 inline constexpr int kVendorSocketFd = 3;

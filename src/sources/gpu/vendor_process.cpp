@@ -99,12 +99,14 @@ void VendorProcess::AskTogether(const std::vector<std::string>& pci_addresses, M
                                 MonotonicTime until, VendorRound& round) {
   if (!socket_ || starting_since_) return;
   std::size_t awaited = round.answers.size();
+  std::string request;
   for (const std::string& address : pci_addresses) {
     if (!asked_at_.try_emplace(address, now).second) continue;
-    // A dead child shows when its answers are read.
-    ::send(socket_.get(), address.data(), address.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    request.append(address).push_back(',');
     ++awaited;
   }
+  // A dead child shows when its answers are read.
+  if (!request.empty()) ::send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   while (round.answers.size() < awaited && Receive(until, now, round)) {
   }
 }

@@ -31,7 +31,7 @@ Code FetchList(std::vector<Item>& items, U32 capacity, Ask ask) {
 
 Code ProcessReader::Fetch(Caller& call, const Function<Code(Device, U32*, ProcessInfo*)>& list,
                           Device device) {
-  constexpr U32 kUsualProcesses = 64;
+  constexpr U32 kUsualProcesses = 16;
   return FetchList(entries_, kUsualProcesses, [&](ProcessInfo* room, U32* count) {
     return call.CallVariant(reinterpret_cast<std::uintptr_t>(device), list, device, count, room);
   });
