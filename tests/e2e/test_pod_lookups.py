@@ -9,9 +9,8 @@ import pytest
 from harness.agent import dump
 from harness.machine import wait_until
 from harness.nvidia import MIB, NvidiaNode
-from harness.processes import CONTAINER, POD, TreeProcess, pod_cgroup
+from harness.processes import CONTAINER, MEMORY, POD, TreeProcess, pod_cgroup
 
-MEMORY = "process_gpu_memory_usage_bytes"
 PODS = {
     "items": [
         {

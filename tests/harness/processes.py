@@ -9,6 +9,12 @@ OTHER_POD = "9d2c4e60-11aa-4bb2-8cc3-5dd4ee5ff607"
 CONTAINER = "a1" * 32
 OTHER_CONTAINER = "b2" * 32
 UPTIME_SECONDS = 5000
+MEMORY = "process_gpu_memory_usage_bytes"
+BUSY = "process_gpu_utilization_ratio"
+
+
+def by_pid(series, metric=MEMORY, **labels):
+    return {has.get("process_pid"): value for has, value in series.select(metric, **labels)}
 
 
 def pod_cgroup(uid=POD, container=CONTAINER):
