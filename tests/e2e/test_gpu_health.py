@@ -186,6 +186,20 @@ def test_marks_for_no_value_are_discarded_before_they_are_scaled(watch, node):
     assert series.one("rigwatch_gpu_discarded_total", hw_id=gpu.uuid) == 2
 
 
+def test_a_crash_that_outlasts_the_deadline_is_still_traced_to_its_gpu(watch, node):
+    culprit = node.gpus[0]
+    agent = watch()
+    culprit.fault(CRASH, "nvmlDeviceGetClockInfo")
+    wait_until(lambda: "crashed" in agent.scrape().source("gpu")[1], "the first crash")
+    culprit.fault(HANG, "nvmlDeviceGetClockInfo")
+    wait_until(lambda: agent.scrape().source("gpu")[0] == "stuck", "a round that it does not answer")
+    culprit.fault(CRASH, "nvmlDeviceGetClockInfo")
+    wait_until(
+        lambda: all(child.status() == "zombie" for child in psutil.Process(agent.pid).children()), "its end"
+    )
+    assert "reading it crashes the library" in agent.scrape().source("gpu")[1]
+
+
 def test_a_gpu_that_crashes_the_library_is_found_and_costs_only_itself(watch, node):
     lost = node.add_gpu()
     culprit, healthy, _ = node.gpus

@@ -113,21 +113,32 @@ void VendorProcess::AskTogether(const std::vector<std::string>& pci_addresses, M
 
 void VendorProcess::AskSuspect(const std::string& pci_address, MonotonicTime now, MonotonicTime until,
                                VendorRound& round) {
-  if (socket_ && now >= suspects_[pci_address].shunned_until) {
+  // Past the deadline, the one before may still be crashing, and two at once would tell nothing.
+  if (now >= suspects_[pci_address].shunned_until && Now() < until)
     AskTogether({pci_address}, now, until, round);
-    if (!socket_ && failure_ && failure_->system_code == ECHILD) {
-      constexpr unsigned kMostDoublings = 8;
-      Suspect& culprit = suspects_[pci_address];
-      culprit.shunned_until =
-          Now() + std::chrono::seconds(1U << std::min(culprit.own_crashes++, kMostDoublings));
-      RetryNow();
-    }
-  }
   if (const auto found = suspects_.find(pci_address);
       found != suspects_.end() && found->second.own_crashes > 0) {
     round.answers[pci_address] = {.pci_address = pci_address,
                                   .failure = Error{"reading it crashes the library"}};
   }
+}
+
+// A crash can take longer than a round, as when it dumps core.
+void VendorProcess::OnCrash() {
+  Suspect* culprit = nullptr;
+  MonotonicTime earliest = MonotonicTime::max();
+  for (const auto& [address, since] : asked_at_) {
+    const auto [suspect, is_new] = suspects_.try_emplace(address);
+    if (is_new || since >= earliest) continue;
+    culprit = &suspect->second;
+    earliest = since;
+  }
+  Fail({"the library crashed its process", ECHILD});
+  if (culprit == nullptr) return;
+  constexpr unsigned kMostDoublings = 8;
+  culprit->shunned_until =
+      Now() + std::chrono::seconds(1U << std::min(culprit->own_crashes++, kMostDoublings));
+  RetryNow();
 }
 
 void VendorProcess::SpareSleepers(bool has_sleepers) {
@@ -144,8 +155,7 @@ bool VendorProcess::Receive(MonotonicTime until, MonotonicTime asked_at, VendorR
   const ssize_t size = ::recv(socket_.get(), room, kLimitVendorMessageBytes, MSG_DONTWAIT);
   auto answer = size > 0 ? Unpack({room, static_cast<std::size_t>(size)}) : std::nullopt;
   if (!answer) {
-    for (const auto& [address, since] : asked_at_) suspects_.try_emplace(address);
-    Fail({"the library crashed its process", ECHILD});
+    OnCrash();
     return false;
   }
   round.xids.insert(round.xids.end(), answer->xids.begin(), answer->xids.end());

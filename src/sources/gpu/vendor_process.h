@@ -57,6 +57,7 @@ class VendorProcess {
   void AskSuspect(const std::string& pci_address, MonotonicTime now, MonotonicTime until, VendorRound& round);
   Result<> Spawn();
   void Reap();
+  void OnCrash();
   void Fail(Error error);
   // False at `until`, or if the child has failed.
   bool Receive(MonotonicTime until, MonotonicTime asked_at, VendorRound& round);
