@@ -10,9 +10,9 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC rigwatch_apps GTest::gmock Boost::json ${RAPIDCHECK_LIBRARY})
 
 # One program for each folder that mirrors one under src/.
-set(folders net sources sampler push heads apps)
+set(folders base net sources sampler push heads apps)
 if(NOT RIGWATCH_SANITIZE STREQUAL "thread")
-  list(APPEND folders base model wire metrics)  # These start no thread.
+  list(APPEND folders model wire metrics)  # These start no thread.
 endif()
 foreach(folder ${folders})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
