@@ -7,6 +7,7 @@ set(RIGWATCH_SANITIZE "" CACHE STRING "The value of -fsanitize=, or empty for no
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/bpf.cmake)
 add_subdirectory(src)
 add_subdirectory(tests/gpu)  # scripts/check-gpu needs its load in every build.
 

@@ -4,6 +4,10 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
 find_library(NGHTTP2_LIBRARY NAMES libnghttp2.a nghttp2 REQUIRED)
+find_library(BPF_LIBRARY NAMES libbpf.a bpf REQUIRED)
+find_library(ELF_LIBRARY NAMES libelf.a elf REQUIRED)
+find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
+find_library(IBERTY_LIBRARY NAMES libiberty.a REQUIRED)
 
 # These are used as headers alone. OpenSSL's library is loaded at run time, and only where TLS is used.
 foreach(header fmt/format.h toml++/toml.h CLI/CLI.hpp protozero/pbf_writer.hpp openssl/ssl.h)

@@ -2,7 +2,8 @@ rigwatch_library(base LINKS Threads::Threads ${CMAKE_DL_LIBS})
 rigwatch_library(model USES base)
 rigwatch_library(net USES base LINKS Boost::headers ${NGHTTP2_LIBRARY} ${CMAKE_DL_LIBS})
 rigwatch_library(wire USES base LINKS ${DEFLATE_LIBRARY} Boost::json)
-rigwatch_library(sources USES model net LINKS Boost::json)
+rigwatch_library(sources USES model net
+                 LINKS Boost::json ${BPF_LIBRARY} ${ELF_LIBRARY} ${ZLIB_LIBRARY} ${IBERTY_LIBRARY})
 rigwatch_library(metrics USES model wire)
 rigwatch_library(sampler USES sources)
 rigwatch_library(push USES wire net)
@@ -13,6 +14,16 @@ add_subdirectory(sim/standins/amdsmi)
 add_subdirectory(sim/standins/level_zero)
 
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RIGWATCH_VERSION="${PROJECT_VERSION}")
+
+# It is compiled for both architectures, so that neither can break unseen.
+foreach(architecture X86_64 AARCH64)
+  compile_bpf(${CMAKE_CURRENT_SOURCE_DIR}/sources/cuda/kernel/probes.bpf.c
+              ${CMAKE_CURRENT_BINARY_DIR}/probes.${architecture}.bpf ${architecture})
+endforeach()
+add_custom_target(probes ALL DEPENDS probes.X86_64.bpf probes.AARCH64.bpf)
+set(object ${CMAKE_CURRENT_BINARY_DIR}/probes.${BPF_ARCHITECTURE}.bpf)
+set_source_files_properties(sources/cuda/tracer/program.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RIGWATCH_BPF_OBJECT="${object}" OBJECT_DEPENDS ${object})
 
 # Settings are read once, and their code then only takes up memory.
 target_compile_options(rigwatch_apps PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -25,6 +25,8 @@ foreach(folder ${folders})
   endif()
 endforeach()
 
-add_dependencies(sources_test standin-amdsmi standin-level-zero)
+add_dependencies(sources_test standin-amdsmi standin-level-zero standin-cuda)
+set_source_files_properties(sources/cuda_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RIGWATCH_STANDIN_CUDA="$<TARGET_FILE:standin-cuda>")
 
 add_subdirectory(e2e)

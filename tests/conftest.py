@@ -1,12 +1,15 @@
 import contextlib
+import fcntl
+import os
 import socket
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from harness.agent import Agent
 from harness.certificates import Authority
-from harness.machine import clean_environment
+from harness.machine import clean_environment, require
 
 
 @pytest.fixture
@@ -59,3 +62,13 @@ def dead_port():
         holder.bind(("127.0.0.1", 0))
         port = holder.getsockname()[1]
         yield SimpleNamespace(port=port, url=f"http://127.0.0.1:{port}", release=holder.close)
+
+
+@pytest.fixture(scope="module")
+def sole_tracer():
+    """An agent probes every CUDA program on the machine, so one file of such tests runs at a time."""
+    require(os.geteuid() == 0, "root, to load BPF")
+    require(Path("/sys/kernel/btf/vmlinux").exists(), "a kernel with BTF")
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

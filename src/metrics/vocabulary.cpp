@@ -20,6 +20,7 @@ Vocabulary::Vocabulary(VocabularyId id, const VocabularyOptions& options)
       otel::AddGpuSections(*this, options);
       otel::AddEnergySections(*this);
       otel::AddWorkloadSections(*this);
+      otel::AddCudaSections(*this);
       otel::AddAgentSections(*this);
       break;
     case VocabularyId::kNode:

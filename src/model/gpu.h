@@ -130,6 +130,7 @@ struct GpuReport {
   std::string memory_partition_mode;
   Count index;         // the vendor's own numbering
   Count device_minor;  // the N of /dev/nvidiaN
+  Count cores;         // CUDA cores
   bool mig_is_enabled = false;
   GpuReadings readings;
   std::vector<GpuPartition> partitions;

@@ -18,6 +18,8 @@
 
 namespace rigwatch {
 
+struct CudaActivity;
+struct CudaUtilization;
 struct Energy;
 struct Gpus;
 struct Workloads;
@@ -33,6 +35,7 @@ struct Utilization {
   Real machine_busy_ratio;
   std::vector<CoreUtilization> cores;
   Real agent_busy_ratio;  // of the CPUs that the agent may use
+  std::shared_ptr<const CudaUtilization> cuda;
 };
 
 // The machine at one moment. A part means something only if its source is in `sources`.
@@ -56,6 +59,7 @@ struct Snapshot {
   std::shared_ptr<const Gpus> gpus;            // null if there are none
   std::shared_ptr<const Energy> energy;        // null if there is nothing to meter
   std::shared_ptr<const Workloads> workloads;  // null if there is neither a GPU nor a meter
+  std::shared_ptr<const CudaActivity> cuda;    // null if nothing is being traced
   KernelIdentity kernel;
   KernelActivity activity;
   std::vector<NamedValue> virtual_memory;

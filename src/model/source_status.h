@@ -23,6 +23,7 @@ enum class SourceId : std::uint8_t {
   kGpu,
   kEnergy,
   kProcess,
+  kCuda,
   kUname,
   kStat,
   kVmstat,
@@ -35,9 +36,9 @@ enum class SourceId : std::uint8_t {
 };
 
 inline constexpr auto kSourceNames = std::to_array<std::string_view>(
-    {"cpu",     "memory",   "load",    "pressure", "disk",    "filesystem", "network",
-     "sensors", "self",     "gpu",     "energy",   "process", "uname",      "stat",
-     "vmstat",  "netclass", "netstat", "sockstat", "filefd",  "timex",      "textfile"});
+    {"cpu",      "memory",  "load",     "pressure", "disk",  "filesystem", "network", "sensors",
+     "self",     "gpu",     "energy",   "process",  "cuda",  "uname",      "stat",    "vmstat",
+     "netclass", "netstat", "sockstat", "filefd",   "timex", "textfile"});
 inline constexpr std::size_t kSourceCount = kSourceNames.size();
 static_assert(kSourceCount == static_cast<std::size_t>(SourceId::kTextfile) + 1);
 
@@ -63,6 +64,7 @@ class SourceSet {
   constexpr bool empty() const { return bits_ == 0; }
   constexpr SourceSet operator&(SourceSet other) const { return FromBits(bits_ & other.bits_); }
   constexpr SourceSet operator|(SourceSet other) const { return FromBits(bits_ | other.bits_); }
+  constexpr SourceSet operator-(SourceSet other) const { return FromBits(bits_ & ~other.bits_); }
   constexpr bool operator==(const SourceSet&) const = default;
 
  private:

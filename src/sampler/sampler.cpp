@@ -30,6 +30,10 @@ Sampler::Sampler(net::EventLoop& loop, const SamplerOptions& options)
 
 Sampler::~Sampler() = default;
 
+void Sampler::Watch() {
+  if (enabled_.Has(SourceId::kCuda)) SlotOf(SourceId::kCuda).source->Watch();
+}
+
 void Sampler::Sample(Viewer& viewer, Receiver receive) {
   if (is_delivering_) {
     // A receiver is asking. A baseline taken now would overwrite the snapshot under the other receivers.
@@ -60,7 +64,8 @@ SourceSet Sampler::WithWhatTheyNeed(SourceSet sources) const {
     // Once anyone wants energy, each look at the processes must share it out, or that look's use is lost.
     if (slots_[static_cast<std::size_t>(SourceId::kEnergy)]) sources.Add(SourceId::kEnergy);
   }
-  if (sources.Has(SourceId::kEnergy)) sources = sources | (enabled_ & SourceSet{SourceId::kGpu});
+  if (sources.Has(SourceId::kEnergy) || sources.Has(SourceId::kCuda))
+    sources = sources | (enabled_ & SourceSet{SourceId::kGpu});
   return sources;
 }
 
@@ -118,29 +123,26 @@ void Sampler::ReadSource(SourceId id, MonotonicTime& started_at) {
     AnnounceChangeOfState(id, std::exchange(slot.last_state, status.state));
 }
 
-void Sampler::ReadAllButProcesses() {
-  constexpr SourceSet kProcesses = {SourceId::kProcess};
+void Sampler::ReadAllButFollowers() {
   SourceSet wanted;
-  bool wants_processes = false;
   for (const Request& request : ready_) {
-    if (request.unread == kProcesses) continue;
-    wanted = wanted | request.unread;
-    wants_processes |= request.unread.Has(SourceId::kProcess);
+    if (!request.is_in_second_round) wanted = wanted | request.unread;
   }
-  wanted.Remove(SourceId::kProcess);
-  if (!wanted.empty() || std::ranges::any_of(ready_, &SourceSet::empty, &Request::unread))
-    ReadSources(wanted, false);
+  const SourceSet followers = wanted & kFollowers;
+  wanted = wanted - kFollowers;
+  if (!std::ranges::all_of(ready_, &Request::is_in_second_round)) ReadSources(wanted, false);
   for (const Event& event : machine_.TakeEvents()) {
     if (event_listener_) event_listener_(event);
   }
-  if (wants_processes) {
-    Slot& slot = SlotOf(SourceId::kProcess);
+  for (const SourceId id : {SourceId::kProcess, SourceId::kCuda}) {
+    if (!followers.Has(id)) continue;
+    Slot& slot = SlotOf(id);
     if (!slot.off_loop.IsAwaited(snapshot_.observed_at)) slot.off_loop.BeginRound(Now());
     slot.source->Follow(snapshot_, slot.off_loop);
   }
   for (Request& request : ready_) {
-    if (request.unread == kProcesses) continue;
-    request.unread = request.unread & kProcesses;
+    if (std::exchange(request.is_in_second_round, true)) continue;
+    request.unread = request.unread & kFollowers;
     request.asked_at = snapshot_.observed_at;
     snapshot_.sources = request.viewer->sources_ & enabled_;
     if (request.viewer->wants_utilization_) request.viewer->tracker_.Look(snapshot_);
@@ -196,19 +198,23 @@ void Sampler::ServeReadyRequests() {
   };
   move_if(waiting_, ready_, true);
   is_delivering_ = true;
-  ReadAllButProcesses();
+  ReadAllButFollowers();
   move_if(ready_, waiting_, false);
   SetTimer(now);
 
-  if (!std::ranges::all_of(ready_, &SourceSet::empty, &Request::unread)) {
+  for (const SourceId id : {SourceId::kProcess, SourceId::kCuda}) {
+    if (std::ranges::none_of(ready_, [&](const Request& request) { return request.unread.Has(id); }))
+      continue;
     MonotonicTime started_at = Now();
-    ReadSource(SourceId::kProcess, started_at);
+    ReadSource(id, started_at);
   }
   if (annotate_ && !ready_.empty()) annotate_(snapshot_.agent);
   for (const Request& request : ready_) {
-    const Viewer& viewer = *request.viewer;
+    Viewer& viewer = *request.viewer;
     snapshot_.sources = viewer.sources_ & enabled_;
     snapshot_.utilization = viewer.tracker_.latest();
+    if (request.unread.Has(SourceId::kCuda))
+      snapshot_.utilization.cuda = viewer.occupancy_.Look(snapshot_.cuda);
     request.receive(snapshot_);
   }
   ready_.clear();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/event.h"
+#include "model/occupancy.h"
 #include "model/snapshot.h"
 #include "model/utilization.h"
 #include "net/blocking_pool.h"
@@ -38,6 +39,7 @@ class Viewer {
   SourceSet sources_;
   bool wants_utilization_;
   UtilizationTracker tracker_;
+  OccupancyTracker occupancy_;
   MonotonicTime first_window_ends_at_;
 };
 
@@ -54,9 +56,12 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
 
   // Calls `receive` later, on the loop: at once unless a slow call or a first utilization must be waited for.
-  // The process source starts when the others have been read, so its deadline comes on top of theirs.
+  // The process and cuda sources start when the others have been read, so their deadline comes on top.
   // `viewer` must last until then.
   void Sample(Viewer& viewer, Receiver receive);
+
+  // For an agent that stays: starts the sources that count what happens between samples.
+  void Watch();
 
   // `annotate` adds the counts of the agent's other parts to each snapshot.
   void OnEachSample(std::function<void(AgentCounters&)> annotate) { annotate_ = std::move(annotate); }
@@ -71,17 +76,21 @@ class Sampler {
     MonotonicTime not_before;
     MonotonicTime asked_at;
     SourceSet unread;
+    bool is_in_second_round = false;
   };
 
+  // They work from the readings of the others.
+  static constexpr SourceSet kFollowers = {SourceId::kProcess, SourceId::kCuda};
+
   Duration DeadlineOf(SourceId id) const {
-    return id == SourceId::kGpu || id == SourceId::kProcess ? gpu_deadline_ : deadline_;
+    return id == SourceId::kGpu || kFollowers.Has(id) ? gpu_deadline_ : deadline_;
   }
   SourceSet WithWhatTheyNeed(SourceSet sources) const;
   Slot& SlotOf(SourceId id);
   void StartSources(SourceSet sources, MonotonicTime now);
   void ReadSources(SourceSet sources, bool is_only_a_baseline);
   void ReadSource(SourceId id, MonotonicTime& started_at);
-  void ReadAllButProcesses();
+  void ReadAllButFollowers();
   void AnnounceChangeOfState(SourceId id, std::optional<SourceState> previous);
   MonotonicTime ReadyAt(const Request& request, MonotonicTime now) const;
   void SetTimer(MonotonicTime now);

@@ -35,3 +35,5 @@ standin_objects(nvml)
 standin_library(standin-nvml OBJECTS nvml NAME nvidia-ml SOVERSION 1 FOLDER standins EXPORTS exports.map)
 standin_library(standin-nvml-old OBJECTS nvml NAME nvidia-ml SOVERSION 1 FOLDER standins/old
                 EXPORTS exports_old.map)
+
+add_subdirectory(standins/cuda)

@@ -28,6 +28,12 @@ struct KubernetesOptions {
   std::vector<std::string> pod_labels;
 };
 
+struct CudaOptions {
+  std::optional<bool> is_enabled;  // by default, where there is an NVIDIA driver
+  std::size_t limit_kernel_names = 128;
+  bool uses_perf_events = false;  // even where the kernel has a quicker way
+};
+
 // The defaults leave out what node_exporter leaves out.
 struct Options {
   std::string root = "/";
@@ -64,6 +70,7 @@ struct Options {
   std::string textfile_directory;
   ProcessOptions process;
   KubernetesOptions kubernetes;
+  CudaOptions cuda;
 };
 
 }  // namespace rigwatch::sources

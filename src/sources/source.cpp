@@ -1,5 +1,6 @@
 #include "sources/source.h"
 
+#include "sources/cuda/cuda.h"
 #include "sources/energy/energy.h"
 #include "sources/gpu/gpu.h"
 #include "sources/host/cpu.h"
@@ -44,6 +45,8 @@ std::unique_ptr<Source> MakeSource(SourceId id, Machine& machine) {
       return MakeEnergySource(machine);
     case SourceId::kProcess:
       return MakeProcessSource(machine);
+    case SourceId::kCuda:
+      return MakeCudaSource(machine);
     case SourceId::kUname:
       return MakeUnameSource(machine);
     case SourceId::kStat:

@@ -14,10 +14,13 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  // For an agent that stays: starts what must go on whether or not anyone looks.
+  virtual void Watch() {}
+
   // Starts the calls that may block, if there are any. Read follows when they have returned or are overdue.
   virtual void Start(MonotonicTime /*now*/, OffLoop& /*off_loop*/) {}
 
-  // For the process source, which works from the others' readings: as Start, once those are in `snapshot`.
+  // For a source that works from the others' readings: as Start, once those are in `snapshot`.
   virtual void Follow(const Snapshot& /*snapshot*/, OffLoop& /*off_loop*/) {}
 
   // Replaces the source's part of `snapshot`, whose times are set. The part holds the read before, for its

@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 #include "base/utf8.h"
+#include "model/cuda.h"
 #include "model/gpu_rules.h"
 #include "model/workloads.h"
 #include "sources/exposition_parser.h"
@@ -141,6 +142,17 @@ void AddWorkloads(Snapshot& snapshot, const std::string& name) {
   snapshot.workloads = std::make_shared<Workloads>(workloads);
 }
 
+void AddCuda(Snapshot& snapshot, const std::string& name) {
+  const std::string& gpu = snapshot.gpus->devices.at(0).pci_address;
+  const Distribution some{{1, 2}, 3};
+  const CudaUse use{1, 1,    name, gpu, 1, false,  {{name, some, some, some, some}},
+                    1, some, 1,    1,   1, {some}, Occupancy()};
+  snapshot.cuda = std::make_shared<CudaActivity>(
+      CudaActivity{1, 1, {use}, {{gpu, 1, 1}}, {{name, 1}}, 1, 1, 1, {{"ring_full", 1}}});
+  snapshot.utilization.cuda =
+      std::make_shared<CudaUtilization>(CudaUtilization{snapshot.cuda, {{0, 1, 1}}, {{gpu, 1}}});
+}
+
 // A machine that has every reading, and one device of each kind for each of `names`.
 Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
   Snapshot snapshot{.sources = SourceSet::All()};
@@ -166,6 +178,7 @@ Snapshot FullSnapshot(const std::vector<std::string>& names = {"a"}) {
     AddDevices(snapshot, name);
     AddGpus(snapshot, name);
     AddWorkloads(snapshot, name);
+    AddCuda(snapshot, name);
   }
   return snapshot;
 }

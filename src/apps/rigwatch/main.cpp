@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "sources/cuda/tracer/tracer.h"
 #include "sources/gpu/vendor_child.h"
 
 namespace {
@@ -39,6 +40,8 @@ int main(int argc, char** argv) {
   ::mallopt(M_ARENA_MAX, 1);
   if (argc == 3 && std::string_view(argv[1]) == rigwatch::sources::kVendorChildArgument)
     rigwatch::sources::RunVendorChild(argv[2]);
+  if (argc == 2 && std::string_view(argv[1]) == rigwatch::sources::cuda::kTracerArgument)
+    rigwatch::sources::cuda::RunTracer();
   try {
     const auto invocation =
         rigwatch::app::ParseInvocation({argv + 1, argv + argc}, rigwatch::app::ReadEnvironment());

@@ -44,6 +44,7 @@ Result<> Serve(const Settings& settings) {
     return Error{address.error().message +
                  (address.error().system_code == EADDRINUSE ? "; choose another with --listen" : "")};
   }
+  sampler.Watch();
   if (settings.push.IsWanted()) {
     pusher.emplace(loop, sampler, settings.push, settings.exposition);
     sampler.OnEvent([&](const Event& event) { pusher->Emit(event); });

@@ -146,6 +146,18 @@ constexpr auto kSettings = std::to_array<Setting>({
            return Store(settings.exposition.vocabulary.shows_gpu_interconnect, SwitchIn(words));
          },
      .foreign_variable = "OTEL_GPU_INTERCONNECT_ENABLED"},
+    {.key = "cuda.enabled",
+     .shape = Shape::kSwitch,
+     .apply = [](const Words& words, Settings& settings) { return Store(settings.sampler.sources.cuda.is_enabled, SwitchIn(words)); },
+     .foreign_variable = "OTEL_GPU_EBPF_ENABLED"},
+    {"cuda.max_kernel_names", Shape::kInteger,
+     [](const Words& words, Settings& settings) {
+       return Store(settings.sampler.sources.cuda.limit_kernel_names, IntegerIn(words, 0, 1024));
+     }},
+    {"cuda.perf_events", Shape::kSwitch,
+     [](const Words& words, Settings& settings) {
+       return Store(settings.sampler.sources.cuda.uses_perf_events, SwitchIn(words));
+     }},
     {"vmstat.fields", Shape::kList, Include<&SourceOptions::vmstat_fields>},
     {"netstat.fields", Shape::kList, Include<&SourceOptions::netstat_fields>},
     {.key = "textfile.directory",

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "heads/json_text.h"
+#include "model/cuda.h"
 #include "model/gpu_rules.h"
 #include "model/workloads.h"
 
@@ -75,7 +76,7 @@ BOOST_DESCRIBE_STRUCT(ThrottleReading, (), (is_active, total_seconds))
 BOOST_DESCRIBE_STRUCT(GpuPartition, (), (id, name, profile, number, readings))
 BOOST_DESCRIBE_STRUCT(GpuReport, (),
                       (id, name, serial_number, driver_version, compute_partition_mode, memory_partition_mode,
-                       device_minor, mig_is_enabled, readings, partitions))
+                       device_minor, cores, mig_is_enabled, readings, partitions))
 BOOST_DESCRIBE_STRUCT(XidCount, (), (code, count, latest_unix_ns))
 BOOST_DESCRIBE_STRUCT(Gpu, (),
                       (vendor, pci_address, index, health, health_reason, is_suspended, is_answering,
@@ -100,6 +101,16 @@ BOOST_DESCRIBE_STRUCT(EnergyPool, (), (zone, gpu_address, since_unix_ns, active_
 BOOST_DESCRIBE_STRUCT(EnergyShare, (), (pool, energy_uj, watts))
 BOOST_DESCRIBE_STRUCT(Account, (), (kind, process, has_departed, since_unix_ns, cpu_ns, shares))
 BOOST_DESCRIBE_STRUCT(Workloads, (), (uses, holders, pools, accounts, unreadable_processes))
+BOOST_DESCRIBE_STRUCT(Distribution, (), (buckets, sum))
+BOOST_DESCRIBE_STRUCT(CudaKernel, (), (name, grid_threads, block_threads, shared_bytes, duration_ns))
+BOOST_DESCRIBE_STRUCT(Occupancy, (), (active_ns, core_seconds))
+BOOST_DESCRIBE_STRUCT(CudaUse, (),
+                      (pid, name, gpu_address, since_unix_ns, has_exited, kernels, graph_replays,
+                       graph_duration_ns, allocations, allocated_bytes, frees, copied_bytes, occupancy))
+BOOST_DESCRIBE_STRUCT(CudaGpuActivity, (), (gpu_address, active_ns))
+BOOST_DESCRIBE_STRUCT(ProbedFile, (), (path, functions))
+BOOST_DESCRIBE_STRUCT(CudaActivity, (),
+                      (since_unix_ns, uses, gpus, files, entry_hits, return_hits, probe_seconds, lost))
 BOOST_DESCRIBE_STRUCT(CoreUtilization, (), (number, busy_ratio))
 BOOST_DESCRIBE_STRUCT(Utilization, (), (interval_seconds, machine_busy_ratio, agent_busy_ratio, cores))
 
@@ -183,6 +194,8 @@ json::value ReadingsOf(SourceId id, const Snapshot& snapshot) {
       return ToJson(snapshot.energy);
     case SourceId::kProcess:
       return ToJson(snapshot.workloads);
+    case SourceId::kCuda:
+      return ToJson(snapshot.cuda);
     case SourceId::kUname:
       return ToJson(snapshot.kernel);
     case SourceId::kStat:

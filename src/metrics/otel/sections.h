@@ -22,6 +22,8 @@ inline constexpr std::string_view kHwState = "hw.state";
 inline constexpr std::string_view kGpuAddress = "gpu.pci_address";
 inline constexpr std::string_view kGpuReason = "rigwatch.gpu.reason";
 inline constexpr std::string_view kGpuXid = "rigwatch.gpu.xid.code";
+inline constexpr std::string_view kPid = "process.pid";
+inline constexpr std::string_view kExecutable = "process.executable.name";
 inline constexpr std::string_view kSource = "rigwatch.source";
 inline constexpr std::string_view kSourceState = "rigwatch.source.state";
 inline constexpr std::string_view kSourceReason = "rigwatch.source.reason";
@@ -31,6 +33,7 @@ void AddDeviceSections(Vocabulary& vocabulary, const VocabularyOptions& options)
 void AddGpuSections(Vocabulary& vocabulary, const VocabularyOptions& options);
 void AddEnergySections(Vocabulary& vocabulary);
 void AddWorkloadSections(Vocabulary& vocabulary);
+void AddCudaSections(Vocabulary& vocabulary);
 void AddAgentSections(Vocabulary& vocabulary);
 
 }  // namespace rigwatch::metrics::otel

@@ -11,8 +11,6 @@ namespace {
 
 using enum Kind;
 
-constexpr std::string_view kPid = "process.pid";
-constexpr std::string_view kExecutable = "process.executable.name";
 constexpr std::string_view kCommandLine = "process.command_line";
 constexpr std::string_view kState = "process.state";
 constexpr std::string_view kUser = "process.owner";

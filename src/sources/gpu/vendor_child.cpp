@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "sources/child.h"
 #include "sources/gpu/vendor_messages.h"
 
 namespace rigwatch::sources {
@@ -19,7 +20,7 @@ namespace {
 
 void Send(const VendorAnswer& answer) {
   const std::string bytes = Pack(answer);
-  if (::send(kVendorSocketFd, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) ::_exit(0);
+  if (::send(kChildSocketFd, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) ::_exit(0);
 }
 
 Result<std::unique_ptr<VendorLibrary>> Load(std::string_view vendor_name) {
@@ -97,7 +98,7 @@ void RunVendorChild(std::string_view vendor_name) {
   std::map<std::string, GpuThread> gpus;
   std::array<char, 4096> bytes;
   while (true) {
-    const ssize_t size = ::recv(kVendorSocketFd, bytes.data(), bytes.size(), 0);
+    const ssize_t size = ::recv(kChildSocketFd, bytes.data(), bytes.size(), 0);
     if (size < 0 && errno == EINTR) continue;
     if (size <= 0 || library == nullptr) ::_exit(0);
     for (const std::string& pci_address : SplitList({bytes.data(), static_cast<std::size_t>(size)}))

@@ -7,12 +7,10 @@
 
 #include "sources/gpu/reader.h"
 
-// What passes between the agent and the child that holds a vendor's library. The child is the same program,
-// so the encoding needs no version. The agent sends PCI addresses with commas; the child answers each when
-// that GPU has been read.
+// What passes between the agent and the child that holds a vendor's library. The agent sends PCI addresses
+// with commas; the child answers each when that GPU has been read.
 namespace rigwatch::sources {
 
-inline constexpr int kVendorSocketFd = 3;
 inline constexpr std::size_t kLimitVendorMessageBytes = 64 << 10;
 
 struct VendorAnswer {

@@ -1,16 +1,14 @@
 #include "sources/gpu/vendor_process.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 
+#include "sources/child.h"
 #include "sources/gpu/vendor_child.h"
 
 namespace rigwatch::sources {
@@ -20,44 +18,6 @@ namespace {
 constexpr Duration kGiveUpTime = std::chrono::minutes(2);
 // A child that hangs in the driver cannot be killed, and the next would only hang beside it.
 constexpr std::size_t kLimitUnreaped = 2;
-
-// How to run this very program, even if an upgrade has replaced its file, with nothing open but the socket.
-class SpawnPlan {
- public:
-  explicit SpawnPlan(int socket) {
-    ::posix_spawn_file_actions_init(&actions_);
-    ::posix_spawn_file_actions_adddup2(&actions_, socket, kVendorSocketFd);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)
-      ::posix_spawn_file_actions_addopen(&actions_, fd, "/dev/null", O_RDWR, 0);
-    ::posix_spawn_file_actions_addclosefrom_np(&actions_, kVendorSocketFd + 1);
-    // In a group of its own, so that Ctrl-C reaches the agent alone.
-    sigset_t none;
-    ::sigemptyset(&none);
-    ::posix_spawnattr_init(&attributes_);
-    ::posix_spawnattr_setsigmask(&attributes_, &none);
-    ::posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-  }
-  ~SpawnPlan() {
-    ::posix_spawn_file_actions_destroy(&actions_);
-    ::posix_spawnattr_destroy(&attributes_);
-  }
-  SpawnPlan(const SpawnPlan&) = delete;
-  SpawnPlan& operator=(const SpawnPlan&) = delete;
-
-  Result<pid_t> Run(std::string_view library) const {
-    std::array<std::string, 3> words = {"rigwatch", kVendorChildArgument, std::string(library)};
-    const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data(), nullptr};
-    pid_t pid = 0;
-    const int code =
-        ::posix_spawn(&pid, "/proc/self/exe", &actions_, &attributes_, arguments.data(), environ);
-    if (code != 0) return Error{SystemError("cannot start a process for the library", code).message, ECHILD};
-    return pid;
-  }
-
- private:
-  posix_spawn_file_actions_t actions_{};
-  posix_spawnattr_t attributes_{};
-};
 
 }  // namespace
 
@@ -173,15 +133,12 @@ bool VendorProcess::Receive(MonotonicTime until, MonotonicTime asked_at, VendorR
 }
 
 Result<> VendorProcess::Spawn() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return Error{SystemError("socketpair", errno).message, ECHILD};
-  UniqueFd ours(ends[0]);
-  const UniqueFd theirs(ends[1]);
-  const auto pid = SpawnPlan(theirs.get()).Run(spares_sleepers_ ? kNvidiaBesideSleepers : Name(vendor_));
-  if (!pid) return pid.error();
-  pid_ = *pid;
-  socket_ = std::move(ours);
+  auto child = StartChild(
+      {kVendorChildArgument, std::string(spares_sleepers_ ? kNvidiaBesideSleepers : Name(vendor_))},
+      SOCK_SEQPACKET);
+  if (!child) return child.error();
+  pid_ = child->pid;
+  socket_ = std::move(child->socket);
   starting_since_ = Now();
   return {};
 }

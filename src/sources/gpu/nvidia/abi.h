@@ -206,6 +206,7 @@ struct GpmRequest {
   X(by_pci_address, nvmlDeviceGetHandleByPciBusId_v2, (const char*, Device*))                   \
   X(index, nvmlDeviceGetIndex, (Device, U32*))                                                  \
   X(minor_number, nvmlDeviceGetMinorNumber, (Device, U32*))                                     \
+  X(cores, nvmlDeviceGetNumGpuCores, (Device, U32*))                                            \
   X(uuid, nvmlDeviceGetUUID, (Device, char*, U32))                                              \
   X(name, nvmlDeviceGetName, (Device, char*, U32))                                              \
   X(serial, nvmlDeviceGetSerial, (Device, char*, U32))                                          \

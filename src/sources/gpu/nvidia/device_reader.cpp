@@ -78,6 +78,7 @@ class DeviceReader final : public GpuReader {
       facts_.driver_version = ToString(text);
     if (U32 index = 0; call_(api_.index, device_, &index)) facts_.index = index;
     if (U32 minor = 0; call_(api_.minor_number, device_, &minor)) facts_.device_minor = minor;
+    if (U32 cores = 0; call_(api_.cores, device_, &cores) && cores > 0) facts_.cores = cores;
     if (GpmSupport support{.version = 1};
         !gpm_ && call_(api_.gpm_support, device_, &support) && support.is_supported != 0) {
       gpm_.emplace(api_, device_, std::nullopt);

@@ -1,0 +1,191 @@
+#pragma once
+
+// The BPF program's maps, and who is calling. BPF C.
+
+#include <linux/bpf.h>
+
+// They need the types above.
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "sources/cuda/kernel/abi.h"
+
+// Only the members that are read. libbpf finds their places in the running kernel's BTF.
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+  unsigned inum;
+};
+struct pid_namespace {
+  struct ns_common ns;
+};
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+struct pid {
+  unsigned level;
+  struct upid numbers[1];
+};
+typedef struct {
+  int counter;
+} atomic_t;
+struct signal_struct {
+  atomic_t live;
+};
+struct task_struct {
+  char comm[16];
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  struct signal_struct* signal;
+};
+#pragma clang attribute pop
+
+// A call that has no return probe, kept to know the calls that it makes itself.
+struct Entered {
+  __u64 cookie, function_address, stack, return_address, subject, amount;
+};
+
+// A call whose return is awaited.
+struct Awaited {
+  __u64 cookie, stack, words[4];
+};
+
+struct Thread {
+  __u64 process;  // 0 if the tracer cannot see it
+  __s64 ordinal;
+  __u64 next_stub;
+  __u64 unnamed_kernel;  // of the launch that is under way, if it is that kernel's first
+  struct Entered launch;
+  struct Entered other;
+  struct Awaited awaited;
+};
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define TABLE(name, kind, Key, Value, entries) \
+  struct {                                     \
+    __uint(type, kind);                        \
+    __type(key, Key);                          \
+    __type(value, Value);                      \
+    __uint(max_entries, entries);              \
+  } name SEC(".maps")
+
+struct Counters {
+  __u64 values[kProbeCounters];
+};
+
+// All are allocated at once, so that no probe ever waits for memory.
+TABLE(pid_namespace, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
+TABLE(blank, BPF_MAP_TYPE_ARRAY, __u32, struct ProbeUsage,
+      1);  // zeros, of which the stack cannot hold enough
+TABLE(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Counters, 1);
+TABLE(processes, BPF_MAP_TYPE_HASH, __u32, struct ProbeProcess, kLimitTracedProcesses);
+TABLE(threads, BPF_MAP_TYPE_HASH, __u32, struct Thread, kLimitTracedThreads);
+TABLE(usages, BPF_MAP_TYPE_HASH, struct ProbeKey, struct ProbeUsage, kLimitUsages);
+TABLE(tallies, BPF_MAP_TYPE_HASH, struct ProbeKey, struct ProbeTally, kLimitTallies);
+TABLE(aliases, BPF_MAP_TYPE_LRU_HASH, struct ProbeKey, __u64, kLimitAliases);
+TABLE(marks, BPF_MAP_TYPE_LRU_HASH, struct ProbeKey, struct ProbeMark, kLimitCudaEvents);
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, kRingBytes);
+} ring SEC(".maps");
+
+static __always_inline void* Only(void* array) {
+  const __u32 index = 0;
+  return bpf_map_lookup_elem(array, &index);
+}
+
+// Atomic even in a table of one CPU, since a probe can be preempted by another.
+static __always_inline void Add(__u64* total, __u64 amount) {  // NOLINT(readability-non-const-parameter)
+  __sync_fetch_and_add(total, amount);
+}
+
+static __always_inline void Count(enum ProbeCounter counter) {
+  struct Counters* const all = Only(&counters);
+  if (all) Add(&all->values[counter], 1);
+}
+
+static __always_inline struct ProbeEvent* Reserve(__u64 bytes, __u32 type, __u64 process) {
+  struct ProbeEvent* const event = bpf_ringbuf_reserve(&ring, bytes, 0);
+  if (!event) {
+    Count(kCountRingFull);
+    return 0;
+  }
+  *event = (struct ProbeEvent){.type = type, .time_ns = bpf_ktime_get_boot_ns(), .process = process};
+  return event;
+}
+
+// The reader is woken only for news, and whenever another kRingWakeBytes are waiting.
+static __always_inline void Submit(struct ProbeEvent* event, __u64 bytes, int is_news) {
+  const __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+  const int has_passed_mark = waiting >= kRingWakeBytes && waiting % kRingWakeBytes < 2 * bytes;
+  bpf_ringbuf_submit(event, is_news || has_passed_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void Announce(__u32 type, const struct ProbeProcess* process) {
+  struct ProbeEvent* const event = Reserve(sizeof *event, type, process->id);
+  if (!event) return;
+  __builtin_memcpy(&event->stream, process->name, sizeof event->stream);
+  __builtin_memcpy(&event->kernel, process->name + sizeof event->stream, sizeof event->kernel);
+  event->amount = process->host_pid;
+  Submit(event, sizeof *event, type == kEventStart);
+}
+
+// In the tracer's pid namespace; 0 if the process is outside it.
+static __always_inline __u32 VisiblePid(struct task_struct* leader) {
+  enum { kDeepestNamespace = 8 };
+  const __u64* const wanted = Only(&pid_namespace);
+  struct pid* const pid = BPF_CORE_READ(leader, thread_pid);
+  const unsigned deepest = BPF_CORE_READ(pid, level);
+  const char* const numbers = (char*)pid + bpf_core_field_offset(pid->numbers);
+  for (unsigned level = 0; wanted && level <= deepest && level < kDeepestNamespace; ++level) {
+    const struct upid* const number =
+        (const struct upid*)(numbers + ((__u64)level * bpf_core_type_size(struct upid)));
+    if (BPF_CORE_READ(number, ns, ns.inum) == *wanted) return (__u32)BPF_CORE_READ(number, nr);
+  }
+  return 0;
+}
+
+static __always_inline __u32 HostPid(void) { return (__u32)(bpf_get_current_pid_tgid() >> 32); }
+static __always_inline __u32 HostThreadId(void) { return (__u32)bpf_get_current_pid_tgid(); }
+
+static __noinline struct Thread* AddThread(void) {
+  const __u32 host_pid = HostPid();
+  const __u32 thread_id = HostThreadId();
+  if (!bpf_map_lookup_elem(&processes, &host_pid)) {
+    struct task_struct* const task = (struct task_struct*)bpf_get_current_task();
+    struct task_struct* const leader = BPF_CORE_READ(task, group_leader);
+    const __u64 pid = VisiblePid(leader);
+    struct ProbeProcess fresh = {.id = pid << 32 | (__u32)(bpf_ktime_get_boot_ns() >> 10),
+                                 .host_pid = host_pid};
+    bpf_core_read(fresh.name, sizeof fresh.name, &leader->comm);
+    if (pid == 0) fresh.id = 0;
+    if (bpf_map_update_elem(&processes, &host_pid, &fresh, BPF_NOEXIST) == 0 && pid != 0)
+      Announce(kEventStart, &fresh);
+  }
+  const struct ProbeProcess* const process = bpf_map_lookup_elem(&processes, &host_pid);
+  if (!process) return 0;
+  const struct Thread fresh = {.process = process->id, .ordinal = kNoOrdinal};
+  bpf_map_update_elem(&threads, &thread_id, &fresh, BPF_NOEXIST);
+  return bpf_map_lookup_elem(&threads, &thread_id);
+}
+
+// Null if its calls cannot be counted.
+static __always_inline struct Thread* ThisThread(void) {
+  const __u32 thread_id = HostThreadId();
+  struct Thread* thread = bpf_map_lookup_elem(&threads, &thread_id);
+  if (!thread) thread = AddThread();
+  if (!thread) Count(kCountTableFull);
+  return thread && thread->process != 0 ? thread : 0;
+}
+
+static __noinline struct ProbeUsage* UsageOf(const struct Thread* thread) {
+  const struct ProbeKey key = {.process = thread->process, .ordinal = thread->ordinal};
+  struct ProbeUsage* usage = bpf_map_lookup_elem(&usages, &key);
+  if (usage) return usage;
+  const struct ProbeUsage* const zeros = Only(&blank);
+  if (zeros) bpf_map_update_elem(&usages, &key, zeros, BPF_NOEXIST);
+  usage = bpf_map_lookup_elem(&usages, &key);
+  if (!usage) Count(kCountTableFull);
+  return usage;
+}

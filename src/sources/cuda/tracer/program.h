@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "base/unique_fd.h"
+#include "sources/cuda/kernel/abi.h"
+
+struct bpf_object;
+struct ring_buffer;
+
+namespace rigwatch::sources::cuda {
+
+// What it takes to attach the program to a file. The descriptors last as long as the Program.
+struct ProbeHandles {
+  int on_entry = -1;
+  int on_return = -1;
+  bool has_multi_links = false;  // Linux 6.6 attaches to all of a file's functions in one step
+};
+
+// The BPF program in the kernel, with its tables.
+class Program {
+ public:
+  // `mangled` is the name in a kEventName.
+  using Listener = std::function<void(const ProbeEvent& event, std::string_view mangled)>;
+
+  static Result<std::unique_ptr<Program>> Load(std::uint64_t pid_namespace_inode, bool uses_perf_events);
+  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  ProbeHandles handles() const { return handles_; }
+
+  // A new descriptor that is readable when a probe has asked for the ring to be drained.
+  UniqueFd WakeUps() const;
+  void Drain(const Listener& listener);
+
+  std::array<std::uint64_t, kProbeCounters> Counters() const;
+  std::vector<ProbeProcess> Processes() const;
+  std::optional<ProbeOrigin> OriginOf(const ProbeKey& key) const;
+  void ForEachTally(const std::function<void(const ProbeKey&, const ProbeTally&)>& visit) const;
+  void ForEachUsage(const std::function<void(const ProbeKey&, const ProbeUsage&)>& visit) const;
+  // From every table.
+  void EraseProcesses(const std::function<bool(std::uint64_t process)>& is_chosen) const;
+  // Empties the tables and the ring, and zeroes the counters. No probe may be in place.
+  void Clear();
+
+ private:
+  Program() = default;
+  Result<> Open(bool with_multi_links);
+  Result<> Start(std::uint64_t pid_namespace_inode);
+  int Table(const char* name) const;
+
+  bpf_object* object_ = nullptr;
+  ring_buffer* ring_ = nullptr;
+  const Listener* listener_ = nullptr;
+  ProbeHandles handles_;
+  UniqueFd wake_ups_;
+  std::vector<UniqueFd> links_;
+};
+
+}  // namespace rigwatch::sources::cuda

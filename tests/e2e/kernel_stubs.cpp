@@ -1,0 +1,21 @@
+// Host functions that bear kernels' names, as nvcc writes them.
+
+namespace {
+
+volatile int calls = 0;
+
+void hidden(int count) { calls = count; }
+
+}  // namespace
+
+void saxpy(float /*a*/, float* /*x*/) { calls = 1; }
+
+namespace nn {
+template <typename T>
+void scale(T* /*x*/) {
+  calls = 2;
+}
+template void scale(double*);
+}  // namespace nn
+
+extern "C" void* HiddenStub() { return reinterpret_cast<void*>(&hidden); }
