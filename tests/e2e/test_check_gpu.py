@@ -8,7 +8,8 @@ import time
 
 import pytest
 from harness.agent import RIGWATCH
-from harness.machine import REPOSITORY, program, write_tree
+from harness.cuda import CUDA_STANDINS
+from harness.machine import BUILD, REPOSITORY, program, write_tree
 from harness.nvidia import GPM, H100, MIB, NvidiaNode
 from harness.processes import TreeProcess, put
 
@@ -145,6 +146,7 @@ class Bundle:
         self.install(self.path / "nvidia-smi", FAKE_SMI)
         self.install(self.folder / "cuda-load", FAKE_LOAD)
         shutil.copy(CHECK_GPU, self.folder)
+        shutil.copy(f"{CHECK_GPU}-cuda.sh", self.folder)
         (self.folder / "rigwatch").symlink_to(RIGWATCH)
         for tool in TOOLS.split():
             (self.path / tool).symlink_to(program(tool))
@@ -158,10 +160,10 @@ class Bundle:
     def make_smi_say(self, fields):
         write_tree(self.node.root / "smi", {name: f"{value}\n" for name, value in fields.items()})
 
-    def run(self, *options):
+    def run(self, *options, agent_options=()):
         quick = ["--samples", "1", "--settle", "1", "--interval", "1"]
         return subprocess.run(
-            [self.folder / "check-gpu", *quick, *options, "--", "--root", self.node.root],
+            [self.folder / "check-gpu", *quick, *options, "--", "--root", self.node.root, *agent_options],
             env={"PATH": str(self.path), **self.node.environment()},
             capture_output=True,
             text=True,
@@ -191,7 +193,11 @@ def bundle(tmp_path):
 def verdicts(result):
     """Each row's result, by GPU, phase and reading."""
     rows = (re.split(r"  +", line) for line in result.stdout.splitlines())
-    return {tuple(row[:3]): row[7].split(" (")[0] for row in rows if len(row) == 8 and row[0] != "GPU"}
+    found = {tuple(row[:3]): row[7].split(" (")[0] for row in rows if len(row) == 8 and row[0] != "GPU"}
+    is_traced = "CUDA calls are unchecked" not in result.stdout
+    return {
+        key: verdict for key, verdict in found.items() if is_traced or not re.search("cores|launches", key[2])
+    }
 
 
 def test_passes_when_both_agree_and_checks_every_series(bundle):
@@ -200,6 +206,7 @@ def test_passes_when_both_agree_and_checks_every_series(bundle):
     rows = verdicts(result)
     unchecked = {key[1:] for key, verdict in rows.items() if verdict not in ("ok", "plausible")}
     assert unchecked == {("idle", "fan %"), ("load", "fan %"), ("idle", "processes' memory MiB")}
+    assert re.search("CUDA calls are unchecked.*running machine", result.stdout)
     assert rows["1", "load", "processes' memory MiB"] == "ok"
     assert rows["0", "idle", "fan %"] == "neither has it"
     assert rows["1", "load", "throttled: power cap"] == "ok"
@@ -254,6 +261,26 @@ def test_compares_mig_devices(bundle):
     assert result.returncode == 0, result.stdout + result.stderr
     assert verdicts(result)["1/2", "idle", "memory used MiB"] == "ok"
     assert verdicts(result)["1", "load", "utilization %"] == "neither has it"
+
+
+def test_holds_cuda_counts_to_the_loads_own_and_to_pytorchs(bundle, tmp_path, sole_tracer):
+    counting = f"CUDA_VISIBLE_DEVICES=0 LD_LIBRARY_PATH={CUDA_STANDINS} exec {BUILD}/tests/cuda-load --count"
+    bundle.install(
+        bundle.folder / "cuda-load",
+        FAKE_LOAD.replace("put() {", f"[[ $1 != --count ]] || {counting}\nput() {{"),
+    )
+    boaster = (
+        "echo ready; read -r; echo 'count|launches|7|gpu_kernel_launch_calls_total|'; echo done; read -r"
+    )
+    bundle.install(bundle.path / "python3", f"#!/usr/bin/env bash\n{boaster}\n")
+    write_tree(tmp_path, {"tracing.toml": "cuda.enabled = true\n"})
+    result = bundle.run(agent_options=["--config", tmp_path / "tracing.toml"])
+    assert result.returncode == 1, result.stdout + result.stderr
+    rows = [re.split(r"  +", line) for line in result.stdout.splitlines()]
+    assert [row[4] for row in rows if row[0] == "cuda-load"] == ["ok"] * 9, result.stdout
+    assert ["cuda-load", "launches", "3200", "3200", "ok"] in rows
+    assert ["PyTorch", "launches", "7", "0", "FAIL: differs"] in rows
+    assert verdicts(result)["0", "idle", "CUDA cores"] == "plausible"
 
 
 def test_says_that_there_is_no_nvidia_smi(bundle):

@@ -18,9 +18,11 @@ namespace {
 
 constexpr const char* kUsage =
     "Usage: cuda-load SECONDS MIB\n"
+    "       cuda-load --count\n"
     "Keeps every CUDA device busy with FP32 arithmetic on MIB of its memory, while copying up to 1 GiB/s to "
     "it.\n"
-    "Prints \"ready\" once all are busy, and stops SECONDS later.\n";
+    "Prints \"ready\" once all are busy, and stops SECONDS later.\n"
+    "With --count it waits for a line, makes a known number of calls, and prints them for check-gpu.\n";
 
 // Each thread strides over the floats, and puts each through 128 multiply-adds.
 constexpr const char* kKernel = R"ptx(
@@ -143,8 +145,13 @@ struct Caller {
   std::string prefix;
 };
 
-[[noreturn]] void LoadDevice(const Driver& cuda, int ordinal, unsigned long long bytes, std::latch& busy) {
-  const Caller call{cuda, "device " + std::to_string(ordinal) + ": "};
+struct Loaded {
+  Handle kernel = nullptr;
+  Handle stream = nullptr;
+};
+
+Loaded LoadKernel(const Caller& call, int ordinal) {
+  const Driver& cuda = call.driver;
   int device = 0;
   Handle context = nullptr;
   call(cuda.get_device, &device, ordinal);
@@ -152,13 +159,61 @@ struct Caller {
   call(cuda.set_context, context);
 
   Handle code = nullptr;
-  Handle kernel = nullptr;
-  Handle stream = nullptr;
+  Loaded loaded;
   call(cuda.load_module, &code, kKernel);
-  call(cuda.get_function, &kernel, code, "churn");
+  call(cuda.get_function, &loaded.kernel, code, "churn");
   // The copies use the default stream, and must not wait for the kernels.
-  call(cuda.create_stream, &stream, kNonBlockingStream);
+  call(cuda.create_stream, &loaded.stream, kNonBlockingStream);
+  return loaded;
+}
 
+void Say(const char* line) {
+  std::puts(line);
+  (void)std::fflush(stdout);
+}
+
+void MakeCountedCalls(const Caller& call) {
+  constexpr std::size_t kRounds = 50;
+  constexpr unsigned kSharedBytes = 2048;
+  constexpr unsigned kFewBlocks = 12;
+  const Driver& cuda = call.driver;
+  Say("ready");
+  (void)std::getchar();
+
+  const auto [kernel, stream] = LoadKernel(call, 0);
+  DeviceAddress floats = 0;
+  unsigned long long bytes = kCopyBytes;
+  std::array<void*, 2> parameters = {&floats, &bytes};
+  const std::string zeros(kCopyBytes, '\0');
+  call(cuda.allocate, &floats, kCopyBytes);
+  for (std::size_t round = 0; round < kRounds; ++round) {
+    call(cuda.copy_to_device, floats, zeros.data(), kCopyBytes);
+    for (int i = 0; i < kLaunchesPerBatch; ++i)
+      call(cuda.launch, kernel, kFewBlocks, 1, 1, kThreadsPerBlock, 1, 1, kSharedBytes, stream,
+           parameters.data(), nullptr);
+    call(cuda.synchronize);
+  }
+
+  const auto tell = [](const char* reading, std::size_t count, const char* series, const char* label = "") {
+    std::printf("count|%s|%zu|%s|%s\n", reading, count, series, label);
+  };
+  constexpr std::size_t kLaunches = kRounds * kLaunchesPerBatch;
+  tell("launches", kLaunches, "gpu_kernel_launch_calls_total");
+  tell("launches by name", kLaunches, "gpu_kernel_launch_calls_total", "\"churn\"");
+  tell("launches with their GPU", kLaunches, "gpu_kernel_launch_calls_total", "hw_id=");
+  tell("launches that were synced", kLaunches, "gpu_kernel_duration_seconds_count");
+  tell("threads in grids", kLaunches * kFewBlocks * kThreadsPerBlock, "gpu_kernel_grid_size_sum");
+  tell("threads in blocks", kLaunches * kThreadsPerBlock, "gpu_kernel_block_size_sum");
+  tell("shared bytes", kLaunches * kSharedBytes, "gpu_kernel_shared_memory_bytes_sum");
+  tell("allocated bytes", kCopyBytes, "gpu_memory_allocations_bytes_total");
+  tell("bytes copied to the GPU", kRounds * kCopyBytes, "gpu_memory_copies_bytes_sum", "HostToDevice");
+  Say("done");
+  (void)std::getchar();
+}
+
+[[noreturn]] void LoadDevice(const Driver& cuda, int ordinal, unsigned long long bytes, std::latch& busy) {
+  const Caller call{cuda, "device " + std::to_string(ordinal) + ": "};
+  const Loaded loaded = LoadKernel(call, ordinal);
   DeviceAddress floats = 0;
   DeviceAddress copy_target = 0;
   void* copy_source = nullptr;
@@ -172,8 +227,9 @@ struct Caller {
   std::array<void*, 2> parameters = {&floats, &bytes};
   const auto run_batch = [&] {
     for (int i = 0; i < kLaunchesPerBatch; ++i)
-      call(cuda.launch, kernel, kBlocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream, parameters.data(), nullptr);
-    while (call(cuda.query_stream, stream) == kNotReady) {
+      call(cuda.launch, loaded.kernel, kBlocks, 1, 1, kThreadsPerBlock, 1, 1, 0, loaded.stream,
+           parameters.data(), nullptr);
+    while (call(cuda.query_stream, loaded.stream) == kNotReady) {
       call(cuda.copy_to_device, copy_target, copy_source, kCopyBytes);
       std::this_thread::sleep_for(kPauseBetweenCopies);
     }
@@ -194,6 +250,13 @@ unsigned PositiveNumber(std::string_view text, const std::string& what) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "--count") {
+    const Driver cuda;
+    const Caller call{cuda, ""};
+    call(cuda.init, 0);
+    MakeCountedCalls(call);
+    return 0;
+  }
   if (argc != 3) {
     const bool wants_help = argc == 2 && std::string_view(argv[1]) == "--help";
     (void)std::fputs(kUsage, wants_help ? stdout : stderr);
@@ -213,8 +276,7 @@ int main(int argc, char** argv) {
   for (int ordinal = 0; ordinal < devices; ++ordinal)
     std::thread([&, ordinal] { LoadDevice(cuda, ordinal, bytes, busy); }).detach();
   busy.wait();
-  std::puts("ready");
-  (void)std::fflush(stdout);
+  Say("ready");
   std::this_thread::sleep_for(duration);
   std::_Exit(0);  // the driver frees everything
 }
