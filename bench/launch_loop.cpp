@@ -1,6 +1,7 @@
 // Launches through four copies of one runtime and driver: unprobed, with empty probes, with probes that wake
 // a reader, and under CUDA's own names, which the agent finds. It takes commands on standard input:
 //   compare LAYERS PAUSE_NS   prints the nanoseconds of a launch through each copy; LAYERS is 1 or 2
+//   vary LAYERS PAUSE_NS      the same, with a block size that changes from launch to launch
 //   steady RATE SECONDS       launches at that rate, with a sync after each hundred, and prints how often
 
 #include <bpf/libbpf.h>
@@ -58,12 +59,12 @@ constexpr auto kCopies = std::to_array<Copy>({{cuBareRuntime, cuBareDriver},
                                               {cuWakingRuntime, cuWakingDriver},
                                               {cudaLaunchKernel, cuLaunchKernel}});
 
-void Launch(const Copy& copy, int layers, unsigned number) {
+void Launch(const Copy& copy, int layers, unsigned number, unsigned block = 256) {
   void* const kernel = &kernels[number % kKernels];
   if (layers == 2) {
-    copy.runtime(kernel, {number % 977, 1, 1}, {256, 1, 1}, nullptr, 0, nullptr);
+    copy.runtime(kernel, {number % 977, 1, 1}, {block, 1, 1}, nullptr, 0, nullptr);
   } else {
-    copy.driver(kernel, number % 977, 1, 1, 256, 1, 1, 0, nullptr, nullptr, nullptr);
+    copy.driver(kernel, number % 977, 1, 1, block, 1, 1, 0, nullptr, nullptr, nullptr);
   }
 }
 
@@ -73,7 +74,7 @@ void SpinUntil(MonotonicTime time) {
 }
 
 // In short turns, so that each copy meets the same machine. It prints each one's median turn.
-void Compare(int layers, Duration pause) {
+void Compare(int layers, Duration pause, bool varies_blocks) {
   constexpr int kTurns = 41;
   constexpr unsigned kLaunchesPerTurn = 200;
   std::array<std::array<Duration, kTurns>, kCopies.size()> turns{};
@@ -81,7 +82,7 @@ void Compare(int layers, Duration pause) {
     for (std::size_t copy = 0; copy < kCopies.size(); ++copy) {
       for (unsigned i = 0; i < kLaunchesPerTurn; ++i) {
         const MonotonicTime start = Now();
-        Launch(kCopies[copy], layers, i);
+        Launch(kCopies[copy], layers, i, varies_blocks ? i + 1 : 256);
         turns[copy][turn] += Now() - start;
         if (pause > Duration()) SpinUntil(start + pause);
       }
@@ -155,7 +156,7 @@ int main() try {
   std::string command;
   for (unsigned first = 0, second = 0; std::cin >> command >> first >> second; std::cout << '\n'
                                                                                          << std::flush) {
-    if (command == "compare") Compare(static_cast<int>(first), Duration(second));
+    if (command != "steady") Compare(static_cast<int>(first), Duration(second), command == "vary");
     if (command == "steady") Steady(first, second);
   }
   return 0;

@@ -65,14 +65,18 @@ def traced_launches(report: Report, rounds: int) -> None:
             time.sleep(0.1)
 
         launched = 0
-        for layers, what in ((1, "one hit"), (2, "runtime and driver")):
+        for command, what in (
+            ("compare 1", "one hit"),
+            ("compare 2", "runtime and driver"),
+            ("vary 1", "changing block size"),
+        ):
             for pause_ns, pace in ((0, "tight"), (PAUSE_NS, "paced")):
                 results = []
                 for _ in range(rounds):
-                    send(f"compare {layers} {pause_ns}")
+                    send(f"{command} {pause_ns}")
                     results.append(receive())
                     launched += int(results[-1][-1])
-                report_hits(report, f"{what}, {pace}", results, is_judged=layers == 1)
+                report_hits(report, f"{what}, {pace}", results, is_judged=command == "compare 1")
 
         report.heading(f"The agent at {RATE:,} launches a second, scraped once a second")
         family = family_of(agent)

@@ -18,6 +18,11 @@ struct Scale {
   std::uint64_t factor;
   std::size_t bounds;
 
+  std::size_t BucketOf(std::uint64_t value) const {
+    std::size_t bucket = 0;
+    for (std::uint64_t bound = first; bucket < bounds && value > bound; bound *= factor) ++bucket;
+    return bucket;
+  }
   bool operator==(const Scale&) const = default;
 };
 
@@ -34,10 +39,7 @@ struct Distribution {
   std::uint64_t count() const { return std::accumulate(buckets.begin(), buckets.end(), std::uint64_t{0}); }
 
   void Observe(const Scale& scale, std::uint64_t value) {
-    std::size_t bucket = 0;
-    for (std::uint64_t bound = scale.first; bucket < scale.bounds && value > bound; bound *= scale.factor)
-      ++bucket;
-    ++buckets[bucket];
+    ++buckets[scale.BucketOf(value)];
     sum += value;
   }
   void Add(const Distribution& other) {

@@ -135,6 +135,21 @@ def test_names_come_from_symbols_and_from_the_driver(agent, program):
     }
 
 
+def test_a_handle_that_changes_its_sizes_or_its_kernel_is_counted_rightly(agent, program):
+    program(
+        "(old := function('old'))",
+        "[launch(old, 2, *sizes, by='cuLaunchKernel', times=5) for sizes in ((32, 1), (64, 1), (32, 9), (32, 1))]",
+        "call('cuModuleUnload', 0)",
+    )
+    assert program("function('new').value == old.value")
+    program("launch(old, 2, 32, 1, by='cuLaunchKernel', times=3)")
+    series = await_launches(agent, program.pid, 23)
+    assert by_kernel(series, program.pid) == {"old": 20, "new": 3}
+    assert by_kernel(series, program.pid, "gpu_kernel_grid_size_sum") == {"old": 1600, "new": 192}
+    assert by_kernel(series, program.pid, "gpu_kernel_block_size_sum") == {"old": 800, "new": 96}
+    assert by_kernel(series, program.pid, "gpu_kernel_shared_memory_bytes_sum") == {"old": 60, "new": 3}
+
+
 def test_allocations_count_once_and_only_when_they_succeed(agent, program):
     routes = [
         "cudaMalloc",
@@ -242,9 +257,9 @@ def test_threads_and_processes_lose_no_count(agent, start):
         assert of(agent, program, "gpu_memory_allocations_bytes_total") == 1600
 
 
-def test_a_full_ring_loses_no_count_and_says_what_it_lost(agent, program):
+def test_a_full_queue_loses_no_count_and_says_what_it_lost(agent, program):
     def lost():
-        return agent.scrape().one("rigwatch_cuda_lost_total", rigwatch_reason="ring_full")
+        return agent.scrape().one("rigwatch_cuda_lost_total", rigwatch_reason="queue_full")
 
     before, tracer = lost(), tracer_of(agent)
     os.kill(tracer, signal.SIGSTOP)

@@ -148,7 +148,7 @@ void AddCuda(Snapshot& snapshot, const std::string& name) {
   const CudaUse use{1, 1,    name, gpu, 1, false,  {{name, some, some, some, some}},
                     1, some, 1,    1,   1, {some}, Occupancy()};
   snapshot.cuda = std::make_shared<CudaActivity>(
-      CudaActivity{1, 1, {use}, {{gpu, 1, 1}}, {{name, 1}}, 1, 1, 1, {{"ring_full", 1}}});
+      CudaActivity{1, 1, {use}, {{gpu, 1, 1}}, {{name, 1}}, 1, 1, 1, {{"queue_full", 1}}});
   snapshot.utilization.cuda =
       std::make_shared<CudaUtilization>(CudaUtilization{snapshot.cuda, {{0, 1, 1}}, {{gpu, 1}}});
 }

@@ -15,9 +15,11 @@ constexpr std::size_t kMemoryBytes = std::size_t{1} << 40;
 constexpr std::uintptr_t kBusyHandle = 0xb051;
 
 // Nothing lies at these addresses.
+constexpr std::uintptr_t kHandleStep = 0x100;
+std::atomic<std::uintptr_t> last_handle = 0x70'0000'0000'0000;
+
 Code NewHandle(Handle* handle) {
-  static std::atomic<std::uintptr_t> next = 0x70'0000'0000'0000;
-  *handle = reinterpret_cast<Handle>(next += 0x100);  // NOLINT(performance-no-int-to-ptr)
+  *handle = reinterpret_cast<Handle>(last_handle += kHandleStep);  // NOLINT(performance-no-int-to-ptr)
   return kSuccess;
 }
 
@@ -46,6 +48,11 @@ Code cuDeviceGetCount(int* count) {
 }
 Code cuGetErrorString(Code, const char** text) {
   *text = "the stand-in refuses";
+  return kSuccess;
+}
+// The newest handle is given out again.
+Code cuModuleUnload(Handle) {
+  last_handle -= kHandleStep;
   return kSuccess;
 }
 Code cuMemAllocHost_v2(void** address, std::size_t bytes) {

@@ -72,14 +72,18 @@ enum ProbeLimits {
   kLimitAliases = 16384,
   kLimitCudaEvents = 8192,
   kLimitMangledBytes = 1024,
-  kRingBytes = 4 << 20,
-  kRingWakeBytes = 512 << 10,
+  kNameRingBytes = 2 << 20,
+  kNameRingWakeBytes = 256 << 10,
+  kQueueEvents = 65536,
+  kQueueWakeEvents = 8192,
+  kShortcutSetBits = 11,
+  kShortcutsPerSet = 2,
 };
 
 enum ProbeCounter {
-  kCountEntries,
+  kCountEntries,  // but for those that took a shortcut
   kCountReturns,
-  kCountRingFull,
+  kCountQueueFull,
   kCountTableFull,
   kCountUnreadable,
   kProbeCounters,
@@ -128,6 +132,22 @@ struct ProbeTally {
   struct ProbeOrigin origin;
 };
 
+// What a kernel's launches mostly have in common, as one word that is never 0: from the top, the ordinal plus
+// 2, the threads in a block, and the shared bytes.
+enum ProbeShape { kShapeOrdinalShift = 48, kShapeBlockShift = 33 };
+
+// Counts one thread's launches of one handle and shape, and their hits, in the place of a tally, which takes
+// two hashed look-ups and seven atomic adds. It is its first taker's until that process ends.
+struct ProbeShortcut {
+  __u64 process;  // 0 while it is free, and 1 while it is being taken
+  __u64 handle;   // 0 once that means another kernel
+  __u64 thread_id;
+  __u64 shape;
+  __u64 kernel;
+  __u64 grid_threads;
+  __u64 grid[kGridBounds + 1];
+};
+
 struct ProbeCopies {
   __u64 buckets[kCopyBounds + 1];
   __u64 bytes;
@@ -151,11 +171,11 @@ struct ProbeMark {
 };
 
 enum ProbeEventType {
+  kEventNone,
   kEventStart,  // amount: its host pid; stream and kernel: the bytes of its name
   kEventEnd,
   kEventLaunch,   // amount: its threads
   kEventSync,     // amount: 0, or the time after which launches are not covered
-  kEventName,     // a ProbeNameEvent
   kEventSynonym,  // amount: the id of the named kernel that `kernel` turned out to be
 };
 
@@ -169,9 +189,18 @@ struct ProbeEvent {
   __u64 amount;
 };
 
-struct ProbeNameEvent {
-  struct ProbeEvent event;
+struct ProbeName {
+  __u64 kernel;
   __u64 mangled[kLimitMangledBytes / 8];
+};
+
+// The tracer maps this. The queue takes one atomic add for an event, and a BPF ring several times as long.
+// An event is complete once it has a type, and the tracer clears that before it moves `tail`.
+struct ProbeSharedMemory {
+  __u64 head, rest_of_line[7];
+  __u64 tail, rest_of_next_line[7];
+  struct ProbeEvent queue[kQueueEvents];
+  struct ProbeShortcut shortcuts[kShortcutsPerSet << kShortcutSetBits];
 };
 
 // NOLINTEND(*-avoid-c-arrays, performance-enum-size)

@@ -57,6 +57,13 @@ static __always_inline int MayBeUnderWay(__u64 stack, __u64 return_address) {
 static __always_inline __u32 ReturnCode(const struct Registers* registers) { return (__u32)registers->ax; }
 static __always_inline __u64 StackAtEntry(const struct Registers* at_return) { return at_return->sp - 8; }
 
+// Stores, after all the stores before it. This architecture keeps their order by itself.
+#define PUBLISH(place, value)                           \
+  ({                                                    \
+    asm volatile("" ::: "memory");                      \
+    *(volatile __typeof__(*(place))*)(place) = (value); \
+  })
+
 #elif defined(RIGWATCH_AARCH64)
 
 struct Registers {
@@ -83,6 +90,8 @@ static __always_inline int MayBeUnderWay(__u64 stack, __u64 return_address) {
 
 static __always_inline __u32 ReturnCode(const struct Registers* registers) { return (__u32)registers->x[0]; }
 static __always_inline __u64 StackAtEntry(const struct Registers* at_return) { return at_return->sp; }
+
+#define PUBLISH(place, value) __sync_lock_test_and_set(place, value)
 
 #else
 #error "this architecture's registers are not described"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// The probes on CUDA's functions. Everything is counted here; the ring carries only what the occupancy model
+// The probes on CUDA's functions. Everything is counted here; the queue carries only what the occupancy model
 // and the names need.
 
 #include "sources/cuda/kernel/arguments.h"
@@ -9,7 +9,7 @@
 char program_license[] SEC("license") = "GPL";
 
 struct Launch {
-  __u64 handle, blocks, block_threads, shared_bytes, stream;
+  __u64 handle, blocks, block_threads, shared_bytes, stream, threads;
 };
 
 static __always_inline __u64 AtMost(__u64 value, __u64 most) { return value < most ? value : most; }
@@ -24,7 +24,7 @@ static __always_inline __u64 Blocks(__u64 x, __u64 y, __u64 z) { return Volume(x
 static __always_inline __u64 BlockThreads(__u64 x, __u64 y, __u64 z) { return Volume(x, y, z, 1 << 12); }
 
 // Without a branch, since the verifier would follow every combination of buckets.
-static __always_inline void Observe(__u64* buckets, __u64 value, __u64 first, int shift, __u64 bounds) {
+static __always_inline __u64 BucketOf(__u64 value, __u64 first, int shift, __u64 bounds) {
   __u64 bucket = 0;
 #pragma unroll
   for (__u64 i = 0; i < bounds; ++i) {
@@ -33,7 +33,11 @@ static __always_inline void Observe(__u64* buckets, __u64 value, __u64 first, in
     bucket += difference >> 63;
   }
   barrier_var(bucket);
-  if (bucket <= bounds) Add(&buckets[bucket], 1);
+  return AtMost(bucket, bounds);
+}
+
+static __always_inline void Observe(__u64* buckets, __u64 value, __u64 first, int shift, __u64 bounds) {
+  Add(&buckets[BucketOf(value, first, shift, bounds)], 1);
 }
 
 static __always_inline __u64 StreamOf(__u64 handle, __u64 cookie) {
@@ -65,13 +69,8 @@ static __always_inline int IsInsideAwaited(const struct Thread* thread, const st
 }
 
 static __always_inline void Emit(const struct Thread* thread, struct ProbeEvent fields, int is_news) {
-  struct ProbeEvent* const event = Reserve(sizeof *event, fields.type, thread->process);
-  if (!event) return;
-  event->ordinal = fields.ordinal;
-  event->stream = fields.stream;
-  event->kernel = fields.kernel;
-  event->amount = fields.amount;
-  Submit(event, sizeof *event, is_news);
+  fields.process = thread->process;
+  Enqueue(fields, is_news);
 }
 
 static __always_inline __u64* AliasOf(const struct Thread* thread, __u64 handle) {
@@ -82,23 +81,27 @@ static __always_inline __u64* AliasOf(const struct Thread* thread, __u64 handle)
 static __always_inline int ReadLaunch(const struct Call* call, struct Launch* launch) {
   const __u64* const w = call->words;
   if (Operation(call->cookie) == kProbeLaunchWithDims) {
-    *launch = (struct Launch){w[0], Blocks(w[1], w[1] >> 32, w[2]), BlockThreads(w[3], w[3] >> 32, w[4]),
-                              w[6], w[7]};
+    *launch = (struct Launch){
+        w[0], Blocks(w[1], w[1] >> 32, w[2]), BlockThreads(w[3], w[3] >> 32, w[4]), w[6], w[7], 0};
   } else if (Operation(call->cookie) == kProbeLaunchWithScalars) {
-    *launch = (struct Launch){w[0], Blocks(w[1], w[2], w[3]), BlockThreads(w[4], w[5], w[6]), w[7], w[8]};
+    *launch = (struct Launch){w[0], Blocks(w[1], w[2], w[3]), BlockThreads(w[4], w[5], w[6]), w[7], w[8], 0};
   } else {
     struct {
       __u32 grid[3], block[3];
       __u64 shared_bytes, stream;
     } config;
     if (bpf_probe_read_user(&config, sizeof config, (void*)w[0]) != 0) return 0;
-    *launch = (struct Launch){w[1], Blocks(config.grid[0], config.grid[1], config.grid[2]),
+    *launch = (struct Launch){w[1],
+                              Blocks(config.grid[0], config.grid[1], config.grid[2]),
                               BlockThreads(config.block[0], config.block[1], config.block[2]),
-                              config.shared_bytes, config.stream};
+                              config.shared_bytes,
+                              config.stream,
+                              0};
   }
   // The driver's is 32 bits wide.
   launch->shared_bytes =
       call->cookie & kCookieDriver ? Low(launch->shared_bytes) : AtMost(launch->shared_bytes, 1ULL << 32);
+  launch->threads = launch->blocks * launch->block_threads;
   return 1;
 }
 
@@ -117,57 +120,104 @@ static __noinline struct ProbeTally* AddTally(const struct ProbeKey* key, const 
   return tally;
 }
 
-static __always_inline void OnLaunch(struct Thread* thread, const struct Call* call) {
+static __always_inline __u64 ShapeOf(const struct Thread* thread, const struct Launch* launch) {
+  return (__u64)(thread->ordinal + 2) << kShapeOrdinalShift | launch->block_threads << kShapeBlockShift |
+         launch->shared_bytes;
+}
+
+// Returns the kernel's id, or 0 if the launch has no shortcut.
+static __always_inline __u64 CountByShortcut(const struct Thread* thread, const struct Launch* launch) {
+  struct ProbeShortcut* shortcut = ShortcutsFor(thread->process, launch->handle);
+  if (!shortcut || launch->handle == 0) return 0;
+  for (int i = 0; i < kShortcutsPerSet; ++i, ++shortcut) {
+    if (shortcut->thread_id != thread->host_id || shortcut->process != thread->process ||
+        shortcut->handle != launch->handle || shortcut->shape != ShapeOf(thread, launch))
+      continue;
+    ++shortcut->grid[BucketOf(launch->threads, kGridFirst, kGridShift, kGridBounds)];
+    shortcut->grid_threads += launch->threads;
+    return shortcut->kernel;
+  }
+  return 0;
+}
+
+static __always_inline void TakeShortcut(const struct Thread* thread, const struct Launch* launch,
+                                         __u64 kernel) {
+  struct ProbeShortcut* shortcut = ShortcutsFor(thread->process, launch->handle);
+  for (int i = 0; shortcut && i < kShortcutsPerSet; ++i, ++shortcut) {
+    if (shortcut->process != 0 || __sync_val_compare_and_swap(&shortcut->process, 0, 1) != 0) continue;
+    shortcut->handle = launch->handle;
+    shortcut->thread_id = thread->host_id;
+    shortcut->shape = ShapeOf(thread, launch);
+    shortcut->kernel = kernel;
+    PUBLISH(&shortcut->process, thread->process);
+    return;
+  }
+}
+
+// Returns the kernel's id, or 0 if the launch could not be counted.
+static __always_inline __u64 CountByTally(struct Thread* thread, const struct Call* call,
+                                          const struct Launch* launch) {
+  const __u64* const named = AliasOf(thread, launch->handle);
+  struct ProbeKey key = {thread->process, named ? *named : launch->handle % kCallSiteKernel, thread->ordinal};
+  // With no driver, <<<>>> passes no handle at all.
+  const int has_handle = key.object > kGraphReplays;
+  if (!has_handle)
+    key.object = kCallSiteKernel | ((call->return_address * 31) + OuterReturnAddress(call)) % kCallSiteKernel;
+
+  struct ProbeTally* tally = bpf_map_lookup_elem(&tallies, &key);
+  if (!tally) {
+    tally = AddTally(&key, call, thread->next_stub ? thread->next_stub : launch->handle);
+    if (tally && !named) thread->unnamed_kernel = key.object;
+  } else if (has_handle) {
+    TakeShortcut(thread, launch, key.object);
+  }
+  struct ProbeLaunches* launches = 0;
+  if (tally) {
+    launches = &tally->launches;
+  } else {
+    struct ProbeUsage* const usage = UsageOf(thread);
+    if (!usage) return 0;
+    launches = &usage->other_kernels;
+    key.object = kOtherKernels;
+  }
+  Observe(launches->grid, launch->threads, kGridFirst, kGridShift, kGridBounds);
+  Observe(launches->block, launch->block_threads, kBlockFirst, kBlockShift, kBlockBounds);
+  Observe(launches->shared, launch->shared_bytes, kSharedFirst, kSharedShift, kSharedBounds);
+  Add(&launches->grid_threads, launch->threads);
+  Add(&launches->block_threads, launch->block_threads);
+  Add(&launches->shared_bytes, launch->shared_bytes);
+  return key.object;
+}
+
+// Returns whether it took a shortcut.
+static __always_inline int OnLaunch(struct Thread* thread, const struct Call* call) {
   struct Launch launch;
   if (!ReadLaunch(call, &launch)) {
     Count(kCountUnreadable);
-    return;
+    return 0;
   }
-  const __u64 threads = launch.blocks * launch.block_threads;
   const __s32 ordinal = (__s32)thread->ordinal;
-  if (IsPassedOn(&thread->launch, call, launch.handle, threads)) {
+  if (IsPassedOn(&thread->launch, call, launch.handle, launch.threads)) {
     // The driver's handle has a name even where the program is stripped.
     const __u64* const named = thread->unnamed_kernel ? AliasOf(thread, launch.handle) : 0;
     if (named)
       Emit(thread,
            (struct ProbeEvent){kEventSynonym, ordinal, .kernel = thread->unnamed_kernel, .amount = *named},
            0);
-    return;
+    return 0;
   }
 
-  const __u64* const named = AliasOf(thread, launch.handle);
-  struct ProbeKey key = {thread->process, named ? *named : launch.handle % kCallSiteKernel, ordinal};
-  // With no driver, <<<>>> passes no handle at all.
-  if (key.object <= kGraphReplays)
-    key.object = kCallSiteKernel | ((call->return_address * 31) + OuterReturnAddress(call)) % kCallSiteKernel;
-
-  struct ProbeTally* tally = bpf_map_lookup_elem(&tallies, &key);
   thread->unnamed_kernel = 0;
-  if (!tally) {
-    tally = AddTally(&key, call, thread->next_stub ? thread->next_stub : launch.handle);
-    if (tally && !named) thread->unnamed_kernel = key.object;
-  }
+  const __u64 known = CountByShortcut(thread, &launch);
+  const __u64 kernel = known != 0 ? known : CountByTally(thread, call, &launch);
   thread->next_stub = 0;
-  struct ProbeLaunches* launches = 0;
-  if (tally) {
-    launches = &tally->launches;
-  } else {
-    struct ProbeUsage* const usage = UsageOf(thread);
-    if (!usage) return;
-    launches = &usage->other_kernels;
-    key.object = kOtherKernels;
-  }
-  Observe(launches->grid, threads, kGridFirst, kGridShift, kGridBounds);
-  Observe(launches->block, launch.block_threads, kBlockFirst, kBlockShift, kBlockBounds);
-  Observe(launches->shared, launch.shared_bytes, kSharedFirst, kSharedShift, kSharedBounds);
-  Add(&launches->grid_threads, threads);
-  Add(&launches->block_threads, launch.block_threads);
-  Add(&launches->shared_bytes, launch.shared_bytes);
+  if (kernel == 0) return 0;
   // A name can be looked up only while the process lives.
   Emit(thread,
        (struct ProbeEvent){kEventLaunch, ordinal, .stream = StreamOf(launch.stream, call->cookie),
-                           .kernel = key.object, .amount = threads},
+                           .kernel = kernel, .amount = launch.threads},
        thread->unnamed_kernel != 0);
+  return known != 0;
 }
 
 static __always_inline void OnGraphLaunch(struct Thread* thread, const struct Call* call) {
@@ -217,9 +267,8 @@ static __always_inline void Await(struct Thread* thread, const struct Call* call
   if (operation == kProbeCopyAndWait) CountCopy(thread, call);
 }
 
-SEC("uprobe")
-int on_entry(const struct Registers* registers) {
-  Count(kCountEntries);
+// Returns whether it took a shortcut.
+static __always_inline int OnEntry(const struct Registers* registers) {
   struct Thread* const thread = ThisThread();
   if (!thread) return 0;
   struct Call call = {.cookie = bpf_get_attach_cookie((void*)registers)};
@@ -230,7 +279,7 @@ int on_entry(const struct Registers* registers) {
   } else if (!ReadStack(&call)) {
     Count(kCountUnreadable);
   } else if (operation >= kProbeLaunchWithDims && operation <= kProbeLaunchWithConfig) {
-    OnLaunch(thread, &call);
+    return OnLaunch(thread, &call);
   } else if (operation == kProbeLaunchGraph) {
     OnGraphLaunch(thread, &call);
   } else if (operation == kProbeNoteStub) {
@@ -243,6 +292,12 @@ int on_entry(const struct Registers* registers) {
              !IsPassedOn(&thread->other, &call, call.words[0], call.words[2])) {
     CountCopy(thread, &call);
   }
+  return 0;
+}
+
+SEC("uprobe")
+int on_entry(const struct Registers* registers) {
+  if (!OnEntry(registers)) Count(kCountEntries);
   return 0;
 }
 
@@ -266,6 +321,11 @@ static __always_inline void SyncEvent(const struct Thread* thread, __u64 event, 
 static __always_inline void SetAlias(const struct Thread* thread, __u64 handle_address, __u64 kernel) {
   struct ProbeKey key = {.process = thread->process};
   if (bpf_probe_read_user(&key.object, sizeof key.object, (void*)handle_address) != 0) return;
+  struct ProbeShortcut* shortcut = ShortcutsFor(key.process, key.object);
+  for (int i = 0; shortcut && i < kShortcutsPerSet; ++i, ++shortcut) {
+    if (shortcut->process == key.process && shortcut->handle == key.object && shortcut->kernel != kernel)
+      shortcut->handle = 0;
+  }
   if (kernel != 0) {
     bpf_map_update_elem(&aliases, &key, &kernel, BPF_ANY);
   } else {
@@ -274,10 +334,12 @@ static __always_inline void SetAlias(const struct Thread* thread, __u64 handle_a
 }
 
 // At the return, because by then the driver has touched the name's page. Returns the kernel's id, or 0.
-static __noinline __u64 EmitName(const struct Thread* thread, __u64 name_address) {
-  struct ProbeNameEvent* const record =
-      (struct ProbeNameEvent*)Reserve(sizeof *record, kEventName, thread->process);
-  if (!record) return 0;
+static __noinline __u64 EmitName(__u64 name_address) {
+  struct ProbeName* const record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
+  if (!record) {
+    Count(kCountQueueFull);
+    return 0;
+  }
   volatile __u64* const words = record->mangled;
   for (int i = 0; i < kLimitMangledBytes / 8; ++i) words[i] = 0;
   if (bpf_probe_read_user_str(record->mangled, sizeof record->mangled, (void*)name_address) <= 1) {
@@ -290,8 +352,11 @@ static __noinline __u64 EmitName(const struct Thread* thread, __u64 name_address
     hash ^= hash >> 29;
   }
   hash |= kNamedKernel;
-  record->event.kernel = hash;
-  Submit(&record->event, sizeof *record, 0);
+  record->kernel = hash;
+  const __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+  const int has_passed_mark =
+      waiting >= kNameRingWakeBytes && waiting % kNameRingWakeBytes < 2 * sizeof *record;
+  bpf_ringbuf_submit(record, has_passed_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   return hash;
 }
 
@@ -323,7 +388,7 @@ int on_return(const struct Registers* registers) {
     enum { kLimitOrdinals = 1024 };
     thread->ordinal = Low(call.words[0]) < kLimitOrdinals ? (__s64)Low(call.words[0]) : kNoOrdinal;
   } else if (operation == kProbeNameKernel) {
-    SetAlias(thread, call.words[0], EmitName(thread, call.words[2]));
+    SetAlias(thread, call.words[0], EmitName(call.words[2]));
   } else if (operation == kProbeAliasKernel) {
     const __u64* const named = AliasOf(thread, call.words[1]);
     SetAlias(thread, call.words[0], named ? *named : 0);

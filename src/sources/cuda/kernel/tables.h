@@ -9,6 +9,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "sources/cuda/kernel/abi.h"
+#include "sources/cuda/kernel/arguments.h"
 
 // Only the members that are read. libbpf finds their places in the running kernel's BTF.
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -52,6 +53,7 @@ struct Awaited {
 
 struct Thread {
   __u64 process;  // 0 if the tracer cannot see it
+  __u64 host_id;
   __s64 ordinal;
   __u64 next_stub;
   __u64 unnamed_kernel;  // of the launch that is under way, if it is that kernel's first
@@ -75,8 +77,8 @@ struct Counters {
 
 // All are allocated at once, so that no probe ever waits for memory.
 TABLE(pid_namespace, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
-TABLE(blank, BPF_MAP_TYPE_ARRAY, __u32, struct ProbeUsage,
-      1);  // zeros, of which the stack cannot hold enough
+// Zeros, of which the stack cannot hold enough.
+TABLE(blank, BPF_MAP_TYPE_ARRAY, __u32, struct ProbeUsage, 1);
 TABLE(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Counters, 1);
 TABLE(processes, BPF_MAP_TYPE_HASH, __u32, struct ProbeProcess, kLimitTracedProcesses);
 TABLE(threads, BPF_MAP_TYPE_HASH, __u32, struct Thread, kLimitTracedThreads);
@@ -86,8 +88,17 @@ TABLE(aliases, BPF_MAP_TYPE_LRU_HASH, struct ProbeKey, __u64, kLimitAliases);
 TABLE(marks, BPF_MAP_TYPE_LRU_HASH, struct ProbeKey, struct ProbeMark, kLimitCudaEvents);
 
 struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct ProbeSharedMemory));
+  __uint(max_entries, 1);
+} shared_memory SEC(".maps");
+
+// For names, and to wake the tracer.
+struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, kRingBytes);
+  __uint(max_entries, kNameRingBytes);
 } ring SEC(".maps");
 
 static __always_inline void* Only(void* array) {
@@ -105,30 +116,43 @@ static __always_inline void Count(enum ProbeCounter counter) {
   if (all) Add(&all->values[counter], 1);
 }
 
-static __always_inline struct ProbeEvent* Reserve(__u64 bytes, __u32 type, __u64 process) {
-  struct ProbeEvent* const event = bpf_ringbuf_reserve(&ring, bytes, 0);
-  if (!event) {
-    Count(kCountRingFull);
-    return 0;
+// The tracer is woken only for news, and after each kQueueWakeEvents.
+static __always_inline void Enqueue(struct ProbeEvent fields, int is_news) {
+  struct ProbeSharedMemory* const shared = Only(&shared_memory);
+  if (!shared) return;
+  // Every thread may be between this test and the add.
+  if ((__s64)(shared->head - shared->tail) >= kQueueEvents - kLimitTracedThreads) {
+    Count(kCountQueueFull);
+    return;
   }
-  *event = (struct ProbeEvent){.type = type, .time_ns = bpf_ktime_get_boot_ns(), .process = process};
-  return event;
-}
-
-// The reader is woken only for news, and whenever another kRingWakeBytes are waiting.
-static __always_inline void Submit(struct ProbeEvent* event, __u64 bytes, int is_news) {
-  const __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-  const int has_passed_mark = waiting >= kRingWakeBytes && waiting % kRingWakeBytes < 2 * bytes;
-  bpf_ringbuf_submit(event, is_news || has_passed_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  const __u64 number = __sync_fetch_and_add(&shared->head, 1);
+  struct ProbeEvent* const event = &shared->queue[number % kQueueEvents];
+  event->time_ns = bpf_ktime_get_boot_ns();
+  event->ordinal = fields.ordinal;
+  event->process = fields.process;
+  event->stream = fields.stream;
+  event->kernel = fields.kernel;
+  event->amount = fields.amount;
+  PUBLISH(&event->type, fields.type);
+  __u64 nothing = 0;
+  if (is_news || number % kQueueWakeEvents == 0)
+    bpf_ringbuf_output(&ring, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline void Announce(__u32 type, const struct ProbeProcess* process) {
-  struct ProbeEvent* const event = Reserve(sizeof *event, type, process->id);
-  if (!event) return;
-  __builtin_memcpy(&event->stream, process->name, sizeof event->stream);
-  __builtin_memcpy(&event->kernel, process->name + sizeof event->stream, sizeof event->kernel);
-  event->amount = process->host_pid;
-  Submit(event, sizeof *event, type == kEventStart);
+  struct ProbeEvent event = {.type = type, .process = process->id, .amount = process->host_pid};
+  __builtin_memcpy(&event.stream, process->name, sizeof event.stream);
+  __builtin_memcpy(&event.kernel, process->name + sizeof event.stream, sizeof event.kernel);
+  Enqueue(event, type == kEventStart);
+}
+
+// The first of those that this handle may have.
+static __always_inline struct ProbeShortcut* ShortcutsFor(__u64 process, __u64 handle) {
+  const __u64 odd = 0x9e3779b97f4a7c15;
+  struct ProbeSharedMemory* const shared = Only(&shared_memory);
+  return shared
+             ? &shared->shortcuts[(((process + handle) * odd) >> (64 - kShortcutSetBits)) * kShortcutsPerSet]
+             : 0;
 }
 
 // In the tracer's pid namespace; 0 if the process is outside it.
@@ -165,7 +189,7 @@ static __noinline struct Thread* AddThread(void) {
   }
   const struct ProbeProcess* const process = bpf_map_lookup_elem(&processes, &host_pid);
   if (!process) return 0;
-  const struct Thread fresh = {.process = process->id, .ordinal = kNoOrdinal};
+  const struct Thread fresh = {.process = process->id, .host_id = thread_id, .ordinal = kNoOrdinal};
   bpf_map_update_elem(&threads, &thread_id, &fresh, BPF_NOEXIST);
   return bpf_map_lookup_elem(&threads, &thread_id);
 }

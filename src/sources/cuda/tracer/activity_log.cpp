@@ -80,8 +80,7 @@ void ActivityLog::End(TracedProcess& process, std::int64_t time_ns) {
   model_.End(process.id, time_ns);
 }
 
-void ActivityLog::OnEvent(const ProbeEvent& event, std::string_view mangled) {
-  if (event.type == kEventName) return namer_.NoteDriverName(event.kernel, mangled);
+void ActivityLog::OnEvent(const ProbeEvent& event) {
   TracedProcess& process = ProcessOf(event.process);
   const auto time_ns = static_cast<std::int64_t>(event.time_ns);
   if (event.type == kEventStart) {
@@ -113,7 +112,9 @@ void ActivityLog::LookUpNews() {
 }
 
 void ActivityLog::Drain() {
-  program_.Drain([this](const ProbeEvent& event, std::string_view mangled) { OnEvent(event, mangled); });
+  program_.Drain(
+      [this](std::uint64_t kernel, std::string_view mangled) { namer_.NoteDriverName(kernel, mangled); },
+      [this](const ProbeEvent& event) { OnEvent(event); });
   LookUpNews();
 }
 
@@ -130,7 +131,7 @@ void ActivityLog::ReadCounts() {
   LookUpNews();
 }
 
-// The ring may have lost a process's start or end, but the kernel's table has not.
+// The queue may have lost a process's start or end, but the kernel's table has not.
 void ActivityLog::Reconcile(bool wants_counts) {
   std::set<std::uint64_t> missing;
   for (const auto& [id, process] : processes_) missing.insert(id);

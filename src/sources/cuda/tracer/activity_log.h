@@ -9,7 +9,7 @@
 
 namespace rigwatch::sources::cuda {
 
-// What the traced processes have done: the kernel's counts, and the model that the ring's events drive.
+// What the traced processes have done: the kernel's counts, and the model that the queue's events drive.
 class ActivityLog {
  public:
   static constexpr std::size_t kLimitExitedProcesses = 256;
@@ -29,7 +29,7 @@ class ActivityLog {
   std::uint64_t launches_outside_model() const { return model_.refused_launches(); }
 
  private:
-  void OnEvent(const ProbeEvent& event, std::string_view mangled);
+  void OnEvent(const ProbeEvent& event);
   TracedProcess& ProcessOf(std::uint64_t id);
   TracedOrdinal& OrdinalOf(TracedProcess& process, std::int64_t number);
   TracedKernel& KernelOf(TracedProcess& process, TracedOrdinal& ordinal, std::uint64_t id);

@@ -91,6 +91,7 @@ void Namer::LookUp(TracedProcess& process, const std::function<void(TracedProces
 void Namer::Settle(TracedProcess& process, MonotonicTime now) {
   for (auto& [number, ordinal] : process.ordinals) {
     for (auto& [id, kernel] : ordinal.kernels) {
+      if (kernel.name == nullptr) NameAfterDriver(process, kernel, id);
       if (kernel.name != nullptr) continue;
       const bool is_hopeless = process.exited_at && !process.is_being_read;
       if (is_hopeless ||

@@ -4,10 +4,15 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <map>
 
+#include "model/cuda.h"
 #include "sources/cuda/tracer/links.h"
 
 // NOLINTNEXTLINE(portability-no-assembler)
@@ -32,6 +37,9 @@ Error LoadError(int code) {
   } else if (code == EINVAL &&
              libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, nullptr) == 0) {
     error = {"tracing needs Linux 5.15 or later, with CONFIG_BPF_EVENTS and CONFIG_UPROBE_EVENTS", ENOSYS};
+  } else if (constexpr int kNotInJit = 524; code == kNotInJit) {
+    error = {"tracing needs BPF's atomic operations, which arm64 has from Linux 5.18; upgrade the kernel",
+             ENOSYS};
   }
   return error;
 }
@@ -59,6 +67,33 @@ void Erase(int table, const std::function<bool(std::uint64_t)>& is_chosen) {
   });
 }
 
+template <typename T>
+T Acquire(T& shared) {
+  return std::atomic_ref(shared).load(std::memory_order_acquire);
+}
+
+void AddLaunches(ProbeShortcut& shortcut, ProbeLaunches& launches) {
+  const std::uint64_t block_threads = (shortcut.shape % (1ULL << kShapeOrdinalShift)) >> kShapeBlockShift;
+  const std::uint64_t shared_bytes = shortcut.shape % (1ULL << kShapeBlockShift);
+  std::uint64_t count = 0;
+  for (std::size_t i = 0; i <= kGridBounds; ++i) {
+    const std::uint64_t in_bucket = Acquire(shortcut.grid[i]);
+    launches.grid[i] += in_bucket;
+    count += in_bucket;
+  }
+  launches.grid_threads += Acquire(shortcut.grid_threads);
+  launches.block[kBlockThreadsScale.BucketOf(block_threads)] += count;
+  launches.block_threads += count * block_threads;
+  launches.shared[kSharedBytesScale.BucketOf(shared_bytes)] += count;
+  launches.shared_bytes += count * shared_bytes;
+}
+
+std::uint64_t HitsOf(ProbeShortcut& shortcut) {
+  std::uint64_t hits = 0;
+  for (__u64& in_bucket : shortcut.grid) hits += Acquire(in_bucket);
+  return hits;
+}
+
 using Counts = std::array<std::uint64_t, kProbeCounters>;
 
 // Loading has asked for the number of CPUs, so it is known.
@@ -77,6 +112,7 @@ Result<std::unique_ptr<Program>> Program::Load(std::uint64_t pid_namespace_inode
 }
 
 Program::~Program() {
+  if (shared_ != nullptr) ::munmap(shared_, sizeof *shared_);
   ring_buffer__free(ring_);
   bpf_object__close(object_);
 }
@@ -108,11 +144,15 @@ Result<> Program::Start(std::uint64_t pid_namespace_inode) {
     if (link < 0) return SystemError(tracepoint, -link);
     links_.emplace_back(link);
   }
+  void* const shared =
+      ::mmap(nullptr, sizeof *shared_, PROT_READ | PROT_WRITE, MAP_SHARED, Table("shared_memory"), 0);
+  if (shared == MAP_FAILED) return SystemError("the BPF queue", errno);
+  shared_ = static_cast<ProbeSharedMemory*>(shared);
   const auto on_record = [](void* self, void* bytes, std::size_t size) {
-    const auto* const event = static_cast<const ProbeEvent*>(bytes);
-    const char* const name = static_cast<const char*>(bytes) + sizeof *event;
-    const std::size_t length = size > sizeof *event ? ::strnlen(name, size - sizeof *event) : 0;
-    (*static_cast<Program*>(self)->listener_)(*event, {name, length});
+    if (size != sizeof(ProbeName)) return 0;
+    const auto& name = *static_cast<const ProbeName*>(bytes);
+    const char* const text = reinterpret_cast<const char*>(name.mangled);
+    (*static_cast<Program*>(self)->on_name_)(name.kernel, {text, ::strnlen(text, sizeof name.mangled)});
     return 0;
   };
   ring_ = ring_buffer__new(Table("ring"), on_record, this, nullptr);
@@ -128,11 +168,21 @@ int Program::Table(const char* name) const { return bpf_object__find_map_fd_by_n
 
 UniqueFd Program::WakeUps() const { return UniqueFd(::fcntl(wake_ups_.get(), F_DUPFD_CLOEXEC, 0)); }
 
-void Program::Drain(const Listener& listener) {
+void Program::Drain(const NameListener& on_name, const std::function<void(const ProbeEvent&)>& on_event) {
   epoll_event taken{};
   ::epoll_wait(wake_ups_.get(), &taken, 1, 0);
-  listener_ = &listener;
+  on_name_ = &on_name;
+  // A name is sent before the events that need it.
+  const std::uint64_t head = Acquire(shared_->head);
   ring_buffer__consume(ring_);
+  std::uint64_t tail = shared_->tail;
+  for (; tail != head; ++tail) {
+    ProbeEvent& event = shared_->queue[tail % kQueueEvents];
+    if (Acquire(event.type) == kEventNone) break;
+    on_event(event);
+    event.type = kEventNone;
+  }
+  std::atomic_ref(shared_->tail).store(tail, std::memory_order_release);
 }
 
 std::array<std::uint64_t, kProbeCounters> Program::Counters() const {
@@ -143,6 +193,8 @@ std::array<std::uint64_t, kProbeCounters> Program::Counters() const {
   for (const Counts& counts : by_cpu) {
     for (std::size_t i = 0; i < totals.size(); ++i) totals[i] += counts[i];
   }
+  totals[kCountEntries] += erased_shortcut_hits_;
+  for (ProbeShortcut& shortcut : shared_->shortcuts) totals[kCountEntries] += HitsOf(shortcut);
   return totals;
 }
 
@@ -163,14 +215,33 @@ std::optional<ProbeOrigin> Program::OriginOf(const ProbeKey& key) const {
 }
 
 void Program::ForEachTally(const std::function<void(const ProbeKey&, const ProbeTally&)>& visit) const {
-  ForEach<ProbeKey, ProbeTally>(Table("tallies"), visit);
+  std::multimap<std::tuple<__u64, __u64, __s64>, ProbeShortcut*> shortcuts;
+  for (ProbeShortcut& shortcut : shared_->shortcuts) {
+    if (const __u64 process = Acquire(shortcut.process); process > 1)
+      shortcuts.insert(
+          {{process, shortcut.kernel, static_cast<__s64>(shortcut.shape >> kShapeOrdinalShift) - 2},
+           &shortcut});
+  }
+  ForEach<ProbeKey, ProbeTally>(Table("tallies"), [&](const ProbeKey& key, ProbeTally& tally) {
+    for (auto [next, end] = shortcuts.equal_range({key.process, key.object, key.ordinal}); next != end;
+         ++next)
+      AddLaunches(*next->second, tally.launches);
+    visit(key, tally);
+  });
 }
 
 void Program::ForEachUsage(const std::function<void(const ProbeKey&, const ProbeUsage&)>& visit) const {
   ForEach<ProbeKey, ProbeUsage>(Table("usages"), visit);
 }
 
-void Program::EraseProcesses(const std::function<bool(std::uint64_t)>& is_chosen) const {
+void Program::EraseProcesses(const std::function<bool(std::uint64_t)>& is_chosen) {
+  for (ProbeShortcut& shortcut : shared_->shortcuts) {
+    if (const __u64 process = Acquire(shortcut.process); process <= 1 || !is_chosen(process)) continue;
+    erased_shortcut_hits_ += HitsOf(shortcut);
+    shortcut.thread_id = shortcut.grid_threads = 0;
+    std::ranges::fill(shortcut.grid, 0);
+    std::atomic_ref(shortcut.process).store(0, std::memory_order_release);
+  }
   Erase<ProbeTally>(Table("tallies"), is_chosen);
   Erase<ProbeUsage>(Table("usages"), is_chosen);
   Erase<std::uint64_t>(Table("aliases"), is_chosen);
@@ -178,12 +249,13 @@ void Program::EraseProcesses(const std::function<bool(std::uint64_t)>& is_chosen
 }
 
 void Program::Clear() {
-  Drain([](const ProbeEvent& /*event*/, std::string_view /*mangled*/) {});
+  Drain([](std::uint64_t /*kernel*/, std::string_view /*mangled*/) {}, [](const ProbeEvent& /*event*/) {});
   EraseProcesses([](std::uint64_t /*process*/) { return true; });
   for (const int table : {Table("threads"), Table("processes")}) {
     for (std::uint32_t id = 0; bpf_map_get_next_key(table, nullptr, &id) == 0;)
       bpf_map_delete_elem(table, &id);
   }
+  erased_shortcut_hits_ = 0;
   const std::uint32_t only = 0;
   bpf_map_update_elem(Table("counters"), &only, CountsForEachCpu().data(), BPF_ANY);
 }

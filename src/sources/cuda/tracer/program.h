@@ -27,8 +27,7 @@ struct ProbeHandles {
 // The BPF program in the kernel, with its tables.
 class Program {
  public:
-  // `mangled` is the name in a kEventName.
-  using Listener = std::function<void(const ProbeEvent& event, std::string_view mangled)>;
+  using NameListener = std::function<void(std::uint64_t kernel, std::string_view mangled)>;
 
   static Result<std::unique_ptr<Program>> Load(std::uint64_t pid_namespace_inode, bool uses_perf_events);
   ~Program();
@@ -37,9 +36,9 @@ class Program {
 
   ProbeHandles handles() const { return handles_; }
 
-  // A new descriptor that is readable when a probe has asked for the ring to be drained.
+  // A new descriptor that is readable when a probe has asked for the queue to be drained.
   UniqueFd WakeUps() const;
-  void Drain(const Listener& listener);
+  void Drain(const NameListener& on_name, const std::function<void(const ProbeEvent&)>& on_event);
 
   std::array<std::uint64_t, kProbeCounters> Counters() const;
   std::vector<ProbeProcess> Processes() const;
@@ -47,8 +46,8 @@ class Program {
   void ForEachTally(const std::function<void(const ProbeKey&, const ProbeTally&)>& visit) const;
   void ForEachUsage(const std::function<void(const ProbeKey&, const ProbeUsage&)>& visit) const;
   // From every table.
-  void EraseProcesses(const std::function<bool(std::uint64_t process)>& is_chosen) const;
-  // Empties the tables and the ring, and zeroes the counters. No probe may be in place.
+  void EraseProcesses(const std::function<bool(std::uint64_t process)>& is_chosen);
+  // Empties the tables and the queue, and zeroes the counters. No probe may be in place.
   void Clear();
 
  private:
@@ -59,7 +58,9 @@ class Program {
 
   bpf_object* object_ = nullptr;
   ring_buffer* ring_ = nullptr;
-  const Listener* listener_ = nullptr;
+  ProbeSharedMemory* shared_ = nullptr;
+  const NameListener* on_name_ = nullptr;
+  std::uint64_t erased_shortcut_hits_ = 0;
   ProbeHandles handles_;
   UniqueFd wake_ups_;
   std::vector<UniqueFd> links_;

@@ -120,8 +120,8 @@ class Tracer {
                                (static_cast<double>(activity.return_hits) * hit_cost_->return_seconds);
     }
     AssignNamed(activity.lost,
-                std::to_array<std::string_view>({"table_full", "unreadable", "ring_full", "stream_limit"}),
-                std::array{counts[kCountTableFull], counts[kCountUnreadable], counts[kCountRingFull],
+                std::to_array<std::string_view>({"table_full", "unreadable", "queue_full", "stream_limit"}),
+                std::array{counts[kCountTableFull], counts[kCountUnreadable], counts[kCountQueueFull],
                            log_.launches_outside_model()});
     return answer;
   }
