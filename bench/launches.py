@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from bench.gpus import family_of
-from bench.processes import BUILD, RIGWATCH, Process, free_port, running
+from bench.processes import BUILD, RIGWATCH, free_port, running
 from bench.report import Report
 from bench.scraper import Scraper
 
