@@ -40,7 +40,7 @@ scrape_when_settled() {
   scrape "$1"
 }
 
-# count_calls NAME COMMAND... prints a row for each count. It returns 1 if one differs, and 2 if there are none.
+# count_calls NAME COMMAND... prints a row for each count. It returns 1 if one differs, or 2 if it cannot start.
 count_calls() {
   local name="$1" log="$work/$1.log" cue
   shift
@@ -51,7 +51,8 @@ count_calls() {
   if await_output "$load_pid" "$log" $'(^|\n)ready'; then
     scrape_when_settled "$work/$name.first"
     echo >&"$cue"
-    await_output "$load_pid" "$log" $'\ndone' && scrape_when_settled "$work/$name.last"
+    await_output "$load_pid" "$log" $'\ndone' || fail "$name did not finish: $(tail "$log")"
+    scrape_when_settled "$work/$name.last"
   fi
   exec {cue}>&-
   stop "$load_pid"

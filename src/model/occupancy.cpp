@@ -88,6 +88,20 @@ void OccupancyModel::Sync(const Where& where, std::int64_t time_ns,
   });
 }
 
+void OccupancyModel::Abandon(const Where& where, std::int64_t time_ns) {
+  Advance(time_ns);
+  if (const auto found = processes_.find(where.process); found != processes_.end())
+    Close(found->second, false, [&](const Stream& stream) { return stream.handle == where.stream; });
+}
+
+void OccupancyModel::DropSilentStreams(std::int64_t time_ns) {
+  Advance(time_ns);
+  for (auto& [id, process] : processes_) {
+    Close(process, false,
+          [&](const Stream& stream) { return now_ns_ - stream.launches.back().time_ns > kLongestSilenceNs; });
+  }
+}
+
 void OccupancyModel::Move(ProcessId process_id, Device from, Device to) {
   const auto found = processes_.find(process_id);
   if (found == processes_.end()) return;
@@ -114,10 +128,8 @@ void OccupancyModel::Forget(ProcessId process) {
 }
 
 std::int64_t OccupancyModel::Collect(std::int64_t time_ns) {
-  Advance(time_ns);
+  DropSilentStreams(time_ns);
   for (auto& [id, process] : processes_) {
-    Close(process, false,
-          [&](const Stream& stream) { return now_ns_ - stream.launches.back().time_ns > kLongestSilenceNs; });
     for (const Stream& stream : process.streams) Book(process, stream);
   }
   return collected_at_ns_ = now_ns_;

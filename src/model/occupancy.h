@@ -38,6 +38,9 @@ class OccupancyModel {
   void Launch(const Where& where, std::int64_t time_ns, std::uint64_t threads, Distribution& durations);
   // It leaves open a stream that has had a launch after `covered_until_ns`.
   void Sync(const Where& where, std::int64_t time_ns, std::optional<std::int64_t> covered_until_ns = {});
+  // The stream's span ends, and its launches get no duration.
+  void Abandon(const Where& where, std::int64_t time_ns);
+  void DropSilentStreams(std::int64_t time_ns);
   void Move(ProcessId process, Device from, Device to);
   // Its spans end, and its launches get no duration. Its totals stay until Forget.
   void End(ProcessId process, std::int64_t time_ns);

@@ -281,6 +281,9 @@ def test_holds_cuda_counts_to_the_loads_own_and_to_pytorchs(bundle, tmp_path, so
     assert ["cuda-load", "launches", "3200", "3200", "ok"] in rows
     assert ["PyTorch", "launches", "7", "0", "FAIL: differs"] in rows
     assert verdicts(result)["0", "idle", "CUDA cores"] == "plausible"
+    # The fake load launches nothing.
+    assert verdicts(result)["0", "load", "launches open %"] == "FAIL: rigwatch lacks it"
+    assert verdicts(result)["0", "load", "cores asked for"] == "FAIL: rigwatch lacks it"
 
 
 def test_says_that_there_is_no_nvidia_smi(bundle):

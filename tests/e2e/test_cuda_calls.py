@@ -138,7 +138,10 @@ def test_names_come_from_symbols_and_from_the_driver(agent, program):
 def test_a_handle_that_changes_its_sizes_or_its_kernel_is_counted_rightly(agent, program):
     program(
         "(old := function('old'))",
-        "[launch(old, 2, *sizes, by='cuLaunchKernel', times=5) for sizes in ((32, 1), (64, 1), (32, 9), (32, 1))]",
+        *(
+            f"launch(old, 2, {sizes}, by='cuLaunchKernel', times=5)"
+            for sizes in ("32, 1", "64, 1", "32, 9", "32, 1")
+        ),
         "call('cuModuleUnload', 0)",
     )
     assert program("function('new').value == old.value")
@@ -329,6 +332,36 @@ def test_nvml_outweighs_a_variable_that_the_program_has_changed(agent, start, gp
     program.exit()
     time.sleep(0.2)
     await_devices(agent, program, {"1": 2})
+
+
+def test_counts_stay_in_their_series_when_the_device_becomes_known(agent, program, gpus):
+    program("launch(times=100)", "call('cudaSetDevice', 1)", "launch(times=5)")
+    await_devices(agent, program, {None: 100, "1": 5})
+    for gpu, expected in ((1, {None: 100, "1": 6}), (2, {None: 100, "1": 6, "2": 1})):
+        gpus[gpu].set(compute_processes=[[program.pid, 1 << 20]])
+        gpus[3 - gpu].set(compute_processes=[])
+        time.sleep(0.12)
+        program("in_threads(1, launch)")
+        await_devices(agent, program, expected)
+
+
+def test_a_driver_program_has_the_device_of_its_context(agent, program):
+    for device in (2, 0):
+        program(
+            f"call('cuCtxSetCurrent', made_by('cuDevicePrimaryCtxRetain', {device}))",
+            f"launch(function('f'), by='cuLaunchKernel', times={device + 1})",
+        )
+    await_devices(agent, program, {"2": 3, "0": 1})
+
+
+def test_captured_launches_get_no_duration(agent, program):
+    program(
+        "launch(stream=64, times=2)",
+        "launch(stream=65)",
+        "call('cuStreamEndCapture', 64, 0)",
+        "call('cudaDeviceSynchronize')",
+    )
+    assert by_kernel(await_launches(agent, program.pid, 3), program.pid, DURATIONS) == {SAXPY: 1}
 
 
 def test_occupancy_is_shared_out_within_the_cores_of_the_gpu(agent, start):

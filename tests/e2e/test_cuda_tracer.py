@@ -234,6 +234,43 @@ def test_deleted_and_replaced_libraries_are_traced(trace, spawn, libraries):
         assert by_kernel(await_launches(agent, workload.pid, 2), workload.pid) == {SAXPY: 2}
 
 
+def test_a_touched_library_gets_no_second_set_of_probes(trace, spawn, libraries, tmp_path):
+    agent = trace()
+    for path in traced(agent, spawn, libraries).libraries:
+        os.utime(path, (1, 1))
+    workload = CudaProgram(spawn, libraries)
+    # Files are taken in the order of their processes.
+    traced(agent, spawn, copy_libraries(tmp_path / "later"))
+    workload("launch(times=10)")
+    assert by_kernel(await_launches(agent, workload.pid, 10), workload.pid) == {SAXPY: 10}
+
+
+def test_a_wrapper_that_jumps_to_the_runtime_doubles_nothing(trace, spawn, libraries):
+    wrapper = libraries / "wrapper.so"
+    source = "int (*real)(); int cudaMemcpy(long a, long b, long c, int d) { return real(a, b, c, d); }"
+    subprocess.run(
+        [program("gcc"), "-O2", "-shared", "-fPIC", "-xc", "-", "-o", wrapper],
+        input=source,
+        text=True,
+        check=True,
+    )
+    agent = trace()
+    workload = traced(agent, spawn, libraries)
+    workload(
+        f"(wrapper := ctypes.CDLL('{wrapper}'))",
+        "setattr(c_void_p.in_dll(wrapper, 'real'), 'value', ctypes.cast(rt.cudaMemcpy, c_void_p).value)",
+    )
+    await_probes(agent, wrapper)
+    workload("wrapper.cudaMemcpy(8, 8, 1000, 1)")
+    assert agent.scrape().one("gpu_memory_copies_bytes_sum", process_pid=str(workload.pid)) == 1000
+
+
+def test_a_library_is_let_go_soon_after_its_last_user(trace, spawn, libraries):
+    agent = trace()
+    traced(agent, spawn, libraries).exit()
+    wait_until(lambda: str(libraries) not in str(probed_files(agent)), "the files to be let go", seconds=15)
+
+
 def test_a_library_that_is_written_over_loses_its_probes_first(trace, spawn, libraries):
     agent = trace(LD_LIBRARY_PATH=str(libraries))
     library = libraries / "libcuda.so.1"

@@ -120,6 +120,7 @@ struct Driver {
   Function<void**, std::size_t> allocate_pinned{"cuMemAllocHost_v2"};
   Function<DeviceAddress, unsigned char, std::size_t> fill{"cuMemsetD8_v2"};
   Function<DeviceAddress, const void*, std::size_t> copy_to_device{"cuMemcpyHtoD_v2"};
+  Function<DeviceAddress, const void*, std::size_t, Handle> start_copy{"cuMemcpyHtoDAsync_v2"};
   Function<> synchronize{"cuCtxSynchronize"};
   Function<Handle*, unsigned> create_stream{"cuStreamCreate"};
   Function<Handle> query_stream{"cuStreamQuery"};
@@ -230,7 +231,8 @@ void MakeCountedCalls(const Caller& call) {
       call(cuda.launch, loaded.kernel, kBlocks, 1, 1, kThreadsPerBlock, 1, 1, 0, loaded.stream,
            parameters.data(), nullptr);
     while (call(cuda.query_stream, loaded.stream) == kNotReady) {
-      call(cuda.copy_to_device, copy_target, copy_source, kCopyBytes);
+      // The occupancy model would take a copy that waits for a sync.
+      call(cuda.start_copy, copy_target, copy_source, kCopyBytes, nullptr);
       std::this_thread::sleep_for(kPauseBetweenCopies);
     }
   };

@@ -95,7 +95,7 @@ class CudaProgram:
 
     def has_breakpoint(self):
         first_bytes = (
-            "[list(ctypes.string_at(ctypes.cast(f, c_void_p), 4)) for f in (cu.cuInit, cu.cuCtxSetCurrent)]"
+            "[list(ctypes.string_at(ctypes.cast(f, c_void_p), 4)) for f in (cu.cuInit, cu.cuMemsetD8_v2)]"
         )
         probed, unprobed = self(first_bytes)
         return probed != unprobed

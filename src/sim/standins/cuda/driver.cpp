@@ -78,6 +78,8 @@ Code cuCtxSynchronize() { return kSuccess; }
 Code cuStreamSynchronize(Handle) { return kSuccess; }
 Code cuEventRecord(Handle, Handle) { return kSuccess; }
 Code cuEventSynchronize(Handle) { return kSuccess; }
+Code cuStreamEndCapture(Handle, Handle*) { return kSuccess; }
+Code cuMemcpyHtoDAsync_v2(Handle, const void*, std::size_t, Handle) { return kSuccess; }
 Code cuGraphLaunch(Handle, Handle) { return kSuccess; }
 Code cuMemFree_v2(Handle) { return kSuccess; }
 Code cuMemFreeAsync(Handle, Handle) { return kSuccess; }

@@ -16,6 +16,8 @@ enum ProbeOperation {
   kProbeFree,
   kProbeCopy,
   kProbeRecordEvent,
+  kProbeEndCapture,
+  kProbeSetContext,
 
   // These have a return probe too.
   kProbeAllocate,
@@ -25,8 +27,10 @@ enum ProbeOperation {
   kProbeSyncEvent,
   kProbeQueryEvent,
   kProbeSetDevice,
+  // These count even inside one of those above.
   kProbeNameKernel,
   kProbeAliasKernel,
+  kProbeRetainContext,
 };
 
 enum ProbeCookie {
@@ -176,6 +180,7 @@ enum ProbeEventType {
   kEventEnd,
   kEventLaunch,   // amount: its threads
   kEventSync,     // amount: 0, or the time after which launches are not covered
+  kEventAbandon,  // the stream's launches were only captured
   kEventSynonym,  // amount: the id of the named kernel that `kernel` turned out to be
 };
 

@@ -62,10 +62,10 @@ static __always_inline int IsPassedOn(struct Entered* last, const struct Call* c
   return (goes_to_driver || is_wrapped) && MayBeUnderWay(outer.stack, outer.return_address);
 }
 
-static __always_inline int IsInsideAwaited(const struct Thread* thread, const struct Call* call) {
-  // A tail call to the driver has the very same stack pointer.
-  return call->stack < thread->awaited.stack ||
-         (call->stack == thread->awaited.stack && (call->cookie & ~thread->awaited.cookie & kCookieDriver));
+static __always_inline int IsInside(const struct Awaited* outer, const struct Call* call) {
+  // A tail call has the very same stack pointer.
+  return call->stack < outer->stack ||
+         (call->stack == outer->stack && call->function_address != outer->function_address);
 }
 
 static __always_inline void Emit(const struct Thread* thread, struct ProbeEvent fields, int is_news) {
@@ -197,7 +197,8 @@ static __always_inline int OnLaunch(struct Thread* thread, const struct Call* ca
     return 0;
   }
   const __s32 ordinal = (__s32)thread->ordinal;
-  if (IsPassedOn(&thread->launch, call, launch.handle, launch.threads)) {
+  if (IsPassedOn(&thread->launch, call, launch.handle,
+                 launch.threads ^ (launch.block_threads << 51) ^ (launch.shared_bytes << 32))) {
     // The driver's handle has a name even where the program is stripped.
     const __u64* const named = thread->unnamed_kernel ? AliasOf(thread, launch.handle) : 0;
     if (named)
@@ -259,11 +260,29 @@ static __always_inline void OnRecordEvent(struct Thread* thread, const struct Ca
   bpf_map_update_elem(&marks, &key, &mark, BPF_ANY);
 }
 
+static __always_inline __s64 OrdinalIn(__u64 word) {
+  enum { kLimitOrdinals = 1024 };
+  return Low(word) < kLimitOrdinals ? (__s64)Low(word) : kNoOrdinal;
+}
+
+static __always_inline void OnSetContext(struct Thread* thread, __u64 context) {
+  const struct ProbeKey key = {thread->process, context, 1};
+  const __u64* const ordinal = bpf_map_lookup_elem(&aliases, &key);
+  if (ordinal) thread->ordinal = OrdinalIn(*ordinal);
+}
+
+static __always_inline void NoteContext(const struct Thread* thread, __u64 context_address, __u64 ordinal) {
+  struct ProbeKey key = {.process = thread->process, .ordinal = 1};
+  if (bpf_probe_read_user(&key.object, sizeof key.object, (void*)context_address) == 0)
+    bpf_map_update_elem(&aliases, &key, &ordinal, BPF_ANY);
+}
+
 static __always_inline void Await(struct Thread* thread, const struct Call* call) {
   const __u64 operation = Operation(call->cookie);
-  if (IsInsideAwaited(thread, call)) return;
-  thread->awaited =
-      (struct Awaited){call->cookie, call->stack, {call->words[0], call->words[1], call->words[2]}};
+  struct Awaited* const slot = operation >= kProbeNameKernel ? &thread->naming : &thread->awaited;
+  if (IsInside(slot, call)) return;
+  *slot = (struct Awaited){
+      call->cookie, call->function_address, call->stack, {call->words[0], call->words[1], call->words[2]}};
   if (operation == kProbeCopyAndWait) CountCopy(thread, call);
 }
 
@@ -288,7 +307,14 @@ static __always_inline int OnEntry(const struct Registers* registers) {
     OnFree(thread, &call);
   } else if (operation == kProbeRecordEvent) {
     OnRecordEvent(thread, &call);
-  } else if (operation == kProbeCopy && !IsInsideAwaited(thread, &call) &&
+  } else if (operation == kProbeEndCapture) {
+    Emit(thread,
+         (struct ProbeEvent){kEventAbandon, (__s32)thread->ordinal,
+                             .stream = StreamOf(call.words[0], call.cookie)},
+         0);
+  } else if (operation == kProbeSetContext) {
+    OnSetContext(thread, call.words[0]);
+  } else if (operation == kProbeCopy && !IsInside(&thread->awaited, &call) &&
              !IsPassedOn(&thread->other, &call, call.words[0], call.words[2])) {
     CountCopy(thread, &call);
   }
@@ -365,10 +391,13 @@ int on_return(const struct Registers* registers) {
   Count(kCountReturns);
   const __u32 thread_id = HostThreadId();
   struct Thread* const thread = bpf_map_lookup_elem(&threads, &thread_id);
-  if (!thread || thread->awaited.stack != StackAtEntry(registers)) return 0;
-  const struct Awaited call = thread->awaited;
+  if (!thread) return 0;
+  const __u64 stack = StackAtEntry(registers);
+  struct Awaited* const slot = thread->naming.stack == stack ? &thread->naming : &thread->awaited;
+  if (slot->stack != stack) return 0;
+  const struct Awaited call = *slot;
   const __u64 operation = Operation(call.cookie);
-  thread->awaited.stack = 0;
+  slot->stack = 0;
   if (ReturnCode(registers) != 0) return 0;
 
   if (operation == kProbeAllocate) {
@@ -385,8 +414,9 @@ int on_return(const struct Registers* registers) {
   } else if (operation == kProbeSyncEvent || operation == kProbeQueryEvent) {
     SyncEvent(thread, call.words[0], operation == kProbeQueryEvent);
   } else if (operation == kProbeSetDevice) {
-    enum { kLimitOrdinals = 1024 };
-    thread->ordinal = Low(call.words[0]) < kLimitOrdinals ? (__s64)Low(call.words[0]) : kNoOrdinal;
+    thread->ordinal = OrdinalIn(call.words[0]);
+  } else if (operation == kProbeRetainContext) {
+    NoteContext(thread, call.words[0], call.words[1]);
   } else if (operation == kProbeNameKernel) {
     SetAlias(thread, call.words[0], EmitName(call.words[2]));
   } else if (operation == kProbeAliasKernel) {

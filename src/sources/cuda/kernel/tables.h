@@ -48,7 +48,7 @@ struct Entered {
 
 // A call whose return is awaited.
 struct Awaited {
-  __u64 cookie, stack, words[4];
+  __u64 cookie, function_address, stack, words[3];
 };
 
 struct Thread {
@@ -60,6 +60,7 @@ struct Thread {
   struct Entered launch;
   struct Entered other;
   struct Awaited awaited;
+  struct Awaited naming;
 };
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
@@ -84,6 +85,7 @@ TABLE(processes, BPF_MAP_TYPE_HASH, __u32, struct ProbeProcess, kLimitTracedProc
 TABLE(threads, BPF_MAP_TYPE_HASH, __u32, struct Thread, kLimitTracedThreads);
 TABLE(usages, BPF_MAP_TYPE_HASH, struct ProbeKey, struct ProbeUsage, kLimitUsages);
 TABLE(tallies, BPF_MAP_TYPE_HASH, struct ProbeKey, struct ProbeTally, kLimitTallies);
+// A kernel's id for its handle; and under ordinal 1, a context's ordinal.
 TABLE(aliases, BPF_MAP_TYPE_LRU_HASH, struct ProbeKey, __u64, kLimitAliases);
 TABLE(marks, BPF_MAP_TYPE_LRU_HASH, struct ProbeKey, struct ProbeMark, kLimitCudaEvents);
 
@@ -189,9 +191,15 @@ static __noinline struct Thread* AddThread(void) {
   }
   const struct ProbeProcess* const process = bpf_map_lookup_elem(&processes, &host_pid);
   if (!process) return 0;
-  const struct Thread fresh = {.process = process->id, .host_id = thread_id, .ordinal = kNoOrdinal};
-  bpf_map_update_elem(&threads, &thread_id, &fresh, BPF_NOEXIST);
-  return bpf_map_lookup_elem(&threads, &thread_id);
+  _Static_assert(sizeof(struct Thread) <= sizeof(struct ProbeUsage), "the blank must be enough");
+  const struct ProbeUsage* const zeros = Only(&blank);
+  if (zeros) bpf_map_update_elem(&threads, &thread_id, zeros, BPF_NOEXIST);
+  struct Thread* const thread = bpf_map_lookup_elem(&threads, &thread_id);
+  if (!thread) return 0;
+  thread->process = process->id;
+  thread->host_id = thread_id;
+  thread->ordinal = kNoOrdinal;
+  return thread;
 }
 
 // Null if its calls cannot be counted.

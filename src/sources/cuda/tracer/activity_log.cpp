@@ -71,7 +71,9 @@ void ActivityLog::Place(TracedProcess& process) {
         gpu ? static_cast<int>(std::ranges::find(numbered_, gpus_[*gpu].pci_address, &CudaGpu::pci_address) -
                                numbered_.begin())
             : UnknownDevice(number);
-    if (device != ordinal.device) model_.Move(process.id, std::exchange(ordinal.device, device), device);
+    if (device == ordinal.device) continue;
+    model_.Move(process.id, ordinal.device, device);
+    process.Move(ordinal, device);
   }
 }
 
@@ -94,6 +96,8 @@ void ActivityLog::OnEvent(const ProbeEvent& event) {
   const OccupancyModel::Where where{process.id, ordinal.device, event.stream};
   if (event.type == kEventSync) {
     model_.Sync(where, time_ns, event.amount == 0 ? std::nullopt : std::optional<std::int64_t>(event.amount));
+  } else if (event.type == kEventAbandon) {
+    model_.Abandon(where, time_ns);
   } else if (event.type == kEventSynonym) {
     namer_.NameAfterDriver(process, KernelOf(process, ordinal, event.kernel), event.amount);
   } else if (event.kernel == kGraphReplays || event.kernel == kOtherKernels) {
@@ -120,12 +124,12 @@ void ActivityLog::Drain() {
 
 void ActivityLog::ReadCounts() {
   program_.ForEachUsage([&](const ProbeKey& key, const ProbeUsage& usage) {
-    OrdinalOf(ProcessOf(key.process), key.ordinal).usage = usage;
+    OrdinalOf(ProcessOf(key.process), key.ordinal).usage.now = usage;
   });
   program_.ForEachTally([&](const ProbeKey& key, const ProbeTally& tally) {
     TracedProcess& process = ProcessOf(key.process);
     TracedKernel& kernel = KernelOf(process, OrdinalOf(process, key.ordinal), key.object);
-    kernel.launches = tally.launches;
+    kernel.launches.now = tally.launches;
     if (kernel.name == nullptr) with_news_.insert(process.id);
   });
   LookUpNews();
@@ -195,6 +199,8 @@ void ActivityLog::ForgetExited(MonotonicTime now) {
 
 void ActivityLog::Tidy() {
   Reconcile(false);
+  Drain();
+  model_.DropSilentStreams(NowNs());
   ForgetExited(Now());
 }
 
@@ -218,7 +224,7 @@ void ActivityLog::Collect(const std::vector<CudaGpu>& gpus, bool has_syncs, Cuda
   ForgetExited(Now());
   Drain();
   activity.collected_at_ns = model_.Collect(NowNs());
-  for (const auto& [id, process] : processes_)
+  for (auto& [id, process] : processes_)
     process.Describe(numbered_, has_syncs ? &model_ : nullptr, activity.uses);
   for (const CudaGpu& gpu : gpus_) {
     const auto number =

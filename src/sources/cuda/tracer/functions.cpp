@@ -38,6 +38,7 @@ constexpr auto kProbed = std::to_array<Probed>({
     {"cudaEventRecordWithFlags", kProbeRecordEvent},
     {"cudaEventSynchronize", kProbeSyncEvent},
     {"cudaEventQuery", kProbeQueryEvent},
+    {"cudaStreamEndCapture", kProbeEndCapture},
     {"cudaSetDevice", kProbeSetDevice},
 
     {"cuInit", kProbeAnnounce},
@@ -69,6 +70,9 @@ constexpr auto kProbed = std::to_array<Probed>({
     {"cuEventRecordWithFlags", kProbeRecordEvent},
     {"cuEventSynchronize", kProbeSyncEvent},
     {"cuEventQuery", kProbeQueryEvent},
+    {"cuStreamEndCapture", kProbeEndCapture},
+    {"cuDevicePrimaryCtxRetain", kProbeRetainContext},
+    {"cuCtxSetCurrent", kProbeSetContext},
     {"cuModuleGetFunction", kProbeNameKernel},
     {"cuLibraryGetKernel", kProbeNameKernel},
     {"cuKernelGetFunction", kProbeAliasKernel},

@@ -11,15 +11,16 @@
 namespace rigwatch::sources::cuda {
 namespace {
 
-// A program that is run again and again stays probed in between.
-constexpr Duration kKeepTime = std::chrono::minutes(1);
+// Just over a sweep, since a file that is held keeps its filesystem from being unmounted.
+constexpr Duration kKeepTime = std::chrono::seconds(3);
+constexpr Duration kRetryTime = std::chrono::minutes(1);
 constexpr std::size_t kLimitPlainFiles = 16'384;
 
 // Each overlay mount shows a file of its image under a device of its own, and may set high bits of the inode.
+// A file that is only touched gets a new id too.
 bool LookAlike(const FileId& one, const FileId& other) {
-  return one.device != other.device &&
-         static_cast<std::uint32_t>(one.inode) == static_cast<std::uint32_t>(other.inode) &&
-         one.size_bytes == other.size_bytes && one.modified_ns == other.modified_ns;
+  return static_cast<std::uint32_t>(one.inode) == static_cast<std::uint32_t>(other.inode) &&
+         (one.device == other.device || one.size_bytes == other.size_bytes);
 }
 
 }  // namespace
@@ -27,7 +28,7 @@ bool LookAlike(const FileId& one, const FileId& other) {
 void ProbedFiles::Offer(const Candidate& candidate) {
   const FileId id = candidate.file.id;
   if (Knows(id)) return;
-  files_[id] = {.name = candidate.name, .used_at = Now()};
+  files_[id] = {.name = candidate.name, .offered_at = Now(), .used_at = Now()};
   errands_.Run(
       candidate.name,
       [file = candidate.file, has_returns = handles_.on_return >= 0]() -> Result<std::shared_ptr<Held>> {
@@ -73,7 +74,7 @@ void ProbedFiles::StartAttaching(const FileId& id) {
     file.lookalikes.push_back(other_id);
   }
   if (held_files >= kLimitFiles && file.lookalikes.empty()) {
-    file = {file.name, file.used_at, State::kFailed};
+    file = {file.name, file.offered_at, file.used_at, State::kFailed};
     file.failure = Error{Format("past the limit of {} probed files", kLimitFiles)};
     return;
   }
@@ -84,6 +85,7 @@ void ProbedFiles::StartAttaching(const FileId& id) {
         if (may_be_probed && IsProbed(fd, held->sites.front().file_offset)) return State::kSameAsAnother;
         // Were the file written over, the probes would land in the midst of its new instructions.
         held->has_lease = ::fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
+        if (!held->has_lease && errno == EAGAIN) return Error{"it is open for writing", EAGAIN};
         ::fcntl(fd, F_SETOWN, ::getpid());
         auto links = Attach(handles, fd, held->sites);
         if (!links) return links.error();
@@ -156,11 +158,14 @@ void ProbedFiles::CheckUnchanged(const FileId& id, File& file) {
 void ProbedFiles::Review(const std::set<FileId>& in_use) {
   const MonotonicTime now = Now();
   for (auto& [id, file] : files_) {
-    // A failure is forgotten after the same time, and so is tried again.
-    if (in_use.contains(id) && file.state != State::kFailed) file.used_at = now;
+    if (in_use.contains(id)) file.used_at = now;
   }
   std::erase_if(files_, [&](const auto& item) {
-    return !item.second.held && item.second.state != State::kBusy && now - item.second.used_at > kKeepTime;
+    const File& file = item.second;
+    // A failure that is forgotten is tried again.
+    const bool is_stale =
+        now - file.used_at > kKeepTime || (file.failure && now - file.offered_at > kRetryTime);
+    return !file.held && file.state != State::kBusy && is_stale;
   });
   for (auto& [id, file] : files_) {
     if (file.state != State::kProbed) continue;

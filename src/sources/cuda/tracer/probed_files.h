@@ -32,7 +32,7 @@ class ProbedFiles {
   bool IsPlain(const FileId& id) const { return plain_files_.contains(id); }
   void Offer(const Candidate& candidate);
 
-  // Lets go of the files that have been changed, or out of use for a minute.
+  // Lets go of the files that have been changed, or are out of use.
   void Review(const std::set<FileId>& in_use);
   // For SIGIO, by which the kernel says that someone waits to write to a file.
   void YieldToWriters();
@@ -50,6 +50,7 @@ class ProbedFiles {
   enum class State : std::uint8_t { kBusy, kProbed, kSameAsAnother, kFailed };
   struct File {
     std::string name;
+    MonotonicTime offered_at;
     MonotonicTime used_at;
     State state = State::kBusy;
     std::shared_ptr<Held> held;

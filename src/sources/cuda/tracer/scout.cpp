@@ -85,7 +85,7 @@ void Scout::ReadNext() {
     queue_.pop_front();
     if (next == processes_.end()) continue;
     if (!next->second.is_being_read) return StartReading(next->first);
-    next->second.code_kib = 0;  // so that a later sweep comes back to it
+    next->second.code_kib = 1;  // so that a later sweep comes back to it
   }
 }
 
@@ -125,8 +125,8 @@ void Scout::Sweep(const std::set<std::uint32_t>& traced) {
     process.last_sweep = sweep_;
     std::erase_if(process.files, [&](const FileId& id) { return files_.IsPlain(id); });
     in_use.insert(process.files.begin(), process.files.end());
-    // Those that the first sweep finds are taken to be old.
-    const bool is_young = process.first_sweep > 1 && sweep_ - process.first_sweep < kSweepsPerRound;
+    // One with no code is a kernel thread, of which there are thousands.
+    const bool is_young = process.code_kib != 0 && sweep_ - process.first_sweep < kSweepsPerRound;
     const bool lacks_probes = std::ranges::any_of(process.files, is_forgotten);
     if (!is_new && !is_young && !lacks_probes && !traced.contains(*pid) &&
         (*pid + sweep_) % kSweepsPerRound != 0)

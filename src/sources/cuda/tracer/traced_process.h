@@ -17,9 +17,16 @@
 
 namespace rigwatch::sources::cuda {
 
+// Counts that the kernel keeps, and how far they had come when they last changed devices.
+template <typename Counts>
+struct KernelCounts {
+  Counts now{};
+  Counts at_move{};
+};
+
 // What the tracer knows of one kernel that one process has launched on one device.
 struct TracedKernel {
-  ProbeLaunches launches{};
+  KernelCounts<ProbeLaunches> launches;
   Distribution duration_ns;
   MonotonicTime first_seen_at = Now();
   bool is_looked_up = false;
@@ -31,7 +38,8 @@ struct TracedKernel {
 struct TracedOrdinal {
   OccupancyModel::Device device = -1;
   bool is_confirmed = false;  // NVML has listed the process on that device
-  ProbeUsage usage{};
+  bool is_shown = false;
+  KernelCounts<ProbeUsage> usage;
   Distribution other_duration_ns;
   Distribution graph_duration_ns;
   std::unordered_map<std::uint64_t, TracedKernel> kernels;  // by id
@@ -43,8 +51,9 @@ struct TracedProcess {
 
   // Adds one CudaUse for each of its devices. `gpus` are by their number in the model, and `model` is null
   // where it gets no syncs.
-  void Describe(const std::vector<CudaGpu>& gpus, const OccupancyModel* model,
-                std::vector<CudaUse>& uses) const;
+  void Describe(const std::vector<CudaGpu>& gpus, const OccupancyModel* model, std::vector<CudaUse>& uses);
+  // What has been shown stays with the old device, so that no counter jumps or falls.
+  void Move(TracedOrdinal& ordinal, OccupancyModel::Device device);
 
   std::uint64_t id = 0;
   std::uint32_t host_pid = 0;
@@ -58,6 +67,7 @@ struct TracedProcess {
   bool is_being_read = false;
   std::set<std::string> kernel_names;
   std::map<std::int32_t, TracedOrdinal> ordinals;
+  std::map<OccupancyModel::Device, CudaUse> left_behind;
 };
 
 }  // namespace rigwatch::sources::cuda
