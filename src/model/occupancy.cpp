@@ -10,6 +10,18 @@ namespace {
 
 OccupancyModel::Device Merged(OccupancyModel::Device device) { return std::max(device, -1); }
 
+void ShareOutCores(const CudaGpuActivity& gpu, const std::vector<CudaUse>& uses,
+                   std::vector<CudaUtilization::Share>& shares) {
+  double excess = 0;
+  for (const CudaUtilization::Share& share : shares) {
+    if (uses[share.use].gpu_address == gpu.gpu_address)
+      excess += share.cores / static_cast<double>(*gpu.cores);
+  }
+  for (CudaUtilization::Share& share : shares) {
+    if (excess > 1 && uses[share.use].gpu_address == gpu.gpu_address) share.cores /= excess;
+  }
+}
+
 }  // namespace
 
 void OccupancyModel::Union::Open(std::int64_t time_ns) {
@@ -157,7 +169,6 @@ CudaUtilization UtilizationBetween(const CudaActivity& before, std::shared_ptr<c
   }
 
   CudaUtilization result;
-  std::map<std::string_view, double> raw_cores;
   std::set<std::string_view> partly_known;
   for (std::size_t i = 0; i < after->uses.size(); ++i) {
     const CudaUse& use = after->uses[i];
@@ -171,16 +182,12 @@ CudaUtilization UtilizationBetween(const CudaActivity& before, std::shared_ptr<c
     const double cores = (use.occupancy->core_seconds - start.core_seconds) / (interval_ns / 1e9);
     const auto active_ns = static_cast<double>(use.occupancy->active_ns - start.active_ns);
     result.shares.push_back({i, std::min(1.0, active_ns / interval_ns), cores});
-    raw_cores[use.gpu_address] += cores;
     // That work ran on one of the GPUs, so none of them is known to have been idle.
     if (use.gpu_address.empty() && active_ns > 0) partly_known.insert("");
   }
 
   for (const CudaGpuActivity& gpu : after->gpus) {
-    const double excess = gpu.cores ? raw_cores[gpu.gpu_address] / static_cast<double>(*gpu.cores) : 0;
-    for (CudaUtilization::Share& share : result.shares) {
-      if (excess > 1 && after->uses[share.use].gpu_address == gpu.gpu_address) share.cores /= excess;
-    }
+    if (gpu.cores) ShareOutCores(gpu, after->uses, result.shares);
     const auto then = std::ranges::find(before.gpus, gpu.gpu_address, &CudaGpuActivity::gpu_address);
     if (then == before.gpus.end() || !then->active_ns || !gpu.active_ns ||
         partly_known.contains(gpu.gpu_address))

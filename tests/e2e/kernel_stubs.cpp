@@ -8,6 +8,7 @@ void hidden(int count) { calls = count; }
 
 }  // namespace
 
+// NOLINTBEGIN(misc-use-internal-linkage): they are looked up by name
 void saxpy(float /*a*/, float* /*x*/) { calls = 1; }
 
 namespace nn {
@@ -17,5 +18,6 @@ void scale(T* /*x*/) {
 }
 template void scale(double*);
 }  // namespace nn
+// NOLINTEND(misc-use-internal-linkage)
 
 extern "C" void* HiddenStub() { return reinterpret_cast<void*>(&hidden); }

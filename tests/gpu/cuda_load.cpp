@@ -181,7 +181,7 @@ void MakeCountedCalls(const Caller& call) {
   Say("ready");
   (void)std::getchar();
 
-  const auto [kernel, stream] = LoadKernel(call, 0);
+  auto [kernel, stream] = LoadKernel(call, 0);
   DeviceAddress floats = 0;
   unsigned long long bytes = kCopyBytes;
   std::array<void*, 2> parameters = {&floats, &bytes};

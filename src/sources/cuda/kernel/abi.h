@@ -48,7 +48,7 @@ enum ProbeCopyKind {
   kCopyDeviceToDevice,
   kCopyUnknown,
   kCopyKinds,
-  kCopyKindInArgument = kCopyKinds,
+  kCopyKindInArgument,
 };
 
 // Each histogram's bounds start at `First` and are shifted left by `Shift`. A last bucket takes the rest.

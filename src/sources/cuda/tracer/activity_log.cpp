@@ -88,9 +88,10 @@ void ActivityLog::OnEvent(const ProbeEvent& event) {
   if (event.type == kEventStart) {
     process.host_pid = static_cast<std::uint32_t>(event.amount);
     process.name = NameIn(event);
-    return on_new_process_(process.pid());
+    on_new_process_(process.pid());
   }
-  if (event.type == kEventEnd) return End(process, time_ns);
+  if (event.type == kEventEnd) End(process, time_ns);
+  if (event.type == kEventStart || event.type == kEventEnd) return;
 
   TracedOrdinal& ordinal = OrdinalOf(process, event.ordinal);
   const OccupancyModel::Where where{process.id, ordinal.device, event.stream};
@@ -184,9 +185,10 @@ void ActivityLog::ForgetExited(MonotonicTime now) {
     names += process->kernel_names.size();
     if (!process->is_cleared || process->is_being_read) continue;
     kernels += process->CountKernels();
+    kept += process->ordinals.empty() ? 0 : 1;
     // Half of the names are kept free for the living.
     if (is_superseded || process->ordinals.empty() ||
-        now - *process->exited_at >= Duration(settings_.expiry_ns) || ++kept > kLimitExitedProcesses ||
+        now - *process->exited_at >= Duration(settings_.expiry_ns) || kept > kLimitExitedProcesses ||
         kernels > kLimitExitedKernels || (kept > 1 && names > Namer::kLimitNamedKernels / 2))
       forgotten.push_back(process->id);
   }

@@ -46,7 +46,7 @@ Error LoadError(int code) {
 
 // A batch holds whole hash buckets, so entries that come and go meanwhile make it miss no other.
 template <typename Key, typename Value, typename Visit>
-void ForEach(int table, Visit visit) {
+void ForEach(int table, const Visit& visit) {
   constexpr std::uint32_t kBatch = 64;
   std::array<Key, kBatch> keys;
   std::array<Value, kBatch> values;

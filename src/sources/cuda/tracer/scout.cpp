@@ -84,7 +84,10 @@ void Scout::ReadNext() {
     const auto next = processes_.find(queue_.front());
     queue_.pop_front();
     if (next == processes_.end()) continue;
-    if (!next->second.is_being_read) return StartReading(next->first);
+    if (!next->second.is_being_read) {
+      StartReading(next->first);
+      return;
+    }
     next->second.code_kib = 1;  // so that a later sweep comes back to it
   }
 }
