@@ -1,5 +1,6 @@
 """How the cuda source starts, finds libraries, stays bounded, and leaves."""
 
+import contextlib
 import mmap
 import os
 import random
@@ -57,7 +58,10 @@ def table_sizes(tracer):
     """The entries in each of the tracer's hash tables, by the kernel's own listing."""
     sizes = {}
     for info in Path(f"/proc/{tracer}/fdinfo").iterdir():
-        fields = dict(line.split(":\t", 1) for line in info.read_text().splitlines() if ":\t" in line)
+        fields = {}
+        # It opens and closes other files meanwhile.
+        with contextlib.suppress(FileNotFoundError):
+            fields = dict(line.split(":\t", 1) for line in info.read_text().splitlines() if ":\t" in line)
         if fields.get("map_type") in ("1", "9"):
             listing = subprocess.run(
                 [program("bpftool"), "map", "dump", "id", fields["map_id"]],
