@@ -152,8 +152,10 @@ Result<> Program::Start(std::uint64_t pid_namespace_inode) {
     if (size != sizeof(ProbeName)) return 0;
     const auto& name = *static_cast<const ProbeName*>(bytes);
     const char* const text = reinterpret_cast<const char*>(name.mangled);
-    (*static_cast<Program*>(self)->on_name_)(name.kernel, {text, ::strnlen(text, sizeof name.mangled)});
-    return 0;
+    Program& program = *static_cast<Program*>(self);
+    (*program.on_name_)(name.kernel, {text, ::strnlen(text, sizeof name.mangled)});
+    // One ringful at most, or a flood would push names out of memory before their events are read.
+    return ++program.names_in_drain_ < kNameRingBytes / sizeof name ? 0 : -EAGAIN;
   };
   ring_ = ring_buffer__new(Table("ring"), on_record, this, nullptr);
   // The ring itself is readable whenever it holds anything. This hears only the wake-ups.
@@ -172,6 +174,7 @@ void Program::Drain(const NameListener& on_name, const std::function<void(const 
   epoll_event taken{};
   ::epoll_wait(wake_ups_.get(), &taken, 1, 0);
   on_name_ = &on_name;
+  names_in_drain_ = 0;
   // A name is sent before the events that need it.
   const std::uint64_t head = Acquire(shared_->head);
   ring_buffer__consume(ring_);

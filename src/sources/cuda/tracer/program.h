@@ -60,6 +60,7 @@ class Program {
   ring_buffer* ring_ = nullptr;
   ProbeSharedMemory* shared_ = nullptr;
   const NameListener* on_name_ = nullptr;
+  std::size_t names_in_drain_ = 0;
   std::uint64_t erased_shortcut_hits_ = 0;
   ProbeHandles handles_;
   UniqueFd wake_ups_;
