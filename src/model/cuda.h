@@ -94,6 +94,7 @@ struct CudaGpuActivity {
   std::string gpu_address;
   Count cores;
   Count active_ns;
+  bool has_unseen_process = false;  // NVML lists one from which no probe has had a call
 };
 
 struct ProbedFile {

@@ -192,7 +192,7 @@ CudaUtilization UtilizationBetween(const CudaActivity& before, std::shared_ptr<c
     if (then == before.gpus.end() || !then->active_ns || !gpu.active_ns ||
         partly_known.contains(gpu.gpu_address))
       continue;
-    if (gpu.active_ns == then->active_ns && partly_known.contains("")) continue;
+    if (gpu.active_ns == then->active_ns && (gpu.has_unseen_process || partly_known.contains(""))) continue;
     result.devices.push_back(
         {gpu.gpu_address, static_cast<double>(*gpu.active_ns - *then->active_ns) / interval_ns});
   }

@@ -364,6 +364,31 @@ def test_captured_launches_get_no_duration(agent, program):
     assert by_kernel(await_launches(agent, program.pid, 3), program.pid, DURATIONS) == {SAXPY: 1}
 
 
+def test_a_gpu_with_an_untraced_process_is_not_called_idle(agent, gpus):
+    gpus[1].set(compute_processes=[[os.getpid(), 1 << 20]])
+    metric = "hw_gpu_estimated_sm_active_ratio"
+    wait_until(
+        lambda: agent.scrape().label_values(metric, "gpu_index") == {"0", "2"},
+        "no figure for GPU 1",
+        seconds=10,
+    )
+
+
+def test_a_tracer_that_hangs_costs_only_its_own_series(agent, program):
+    program("launch()")
+    await_launches(agent, program.pid, 1)
+    tracer = tracer_of(agent)
+    os.kill(tracer, signal.SIGSTOP)
+    try:
+        scrapes = [agent.scrape(), agent.scrape()]
+    finally:
+        os.kill(tracer, signal.SIGCONT)
+    for series in scrapes:
+        assert (series.source("cuda")[0], series.source("gpu")[0]) == ("stuck", "ok")
+        assert not series.select(LAUNCHES) + series.select("hw_gpu_estimated_sm_active_ratio")
+    assert by_kernel(await_launches(agent, program.pid, 1), program.pid) == {SAXPY: 1}
+
+
 def test_occupancy_is_shared_out_within_the_cores_of_the_gpu(agent, start):
     big, small = start(CUDA_VISIBLE_DEVICES="1"), start(CUDA_VISIBLE_DEVICES="1")
     big("launch(grid=10_000, block=1024)")

@@ -44,7 +44,7 @@ struct Layout {
     } else if constexpr (Is<T, Occupancy>) {
       archive(value.active_ns, value.core_seconds, value.has_moved);
     } else if constexpr (Is<T, CudaGpuActivity>) {
-      archive(value.gpu_address, value.cores, value.active_ns);
+      archive(value.gpu_address, value.cores, value.active_ns, value.has_unseen_process);
     } else if constexpr (Is<T, ProbedFile>) {
       archive(value.path, value.functions);
     } else {

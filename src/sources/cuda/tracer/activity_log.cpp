@@ -228,11 +228,16 @@ void ActivityLog::Collect(const std::vector<CudaGpu>& gpus, bool has_syncs, Cuda
   activity.collected_at_ns = model_.Collect(NowNs());
   for (auto& [id, process] : processes_)
     process.Describe(numbered_, has_syncs ? &model_ : nullptr, activity.uses);
+  const auto is_seen = [&](std::uint32_t host_pid) {
+    return std::ranges::any_of(processes_,
+                               [&](const auto& item) { return item.second.host_pid == host_pid; });
+  };
   for (const CudaGpu& gpu : gpus_) {
     const auto number =
         std::ranges::find(numbered_, gpu.pci_address, &CudaGpu::pci_address) - numbered_.begin();
-    activity.gpus.push_back(
-        {gpu.pci_address, gpu.cores, has_syncs ? Count(model_.ActiveNs(static_cast<int>(number))) : Count()});
+    activity.gpus.push_back({gpu.pci_address, gpu.cores,
+                             has_syncs ? Count(model_.ActiveNs(static_cast<int>(number))) : Count(),
+                             !std::ranges::all_of(gpu.host_pids, is_seen)});
   }
 }
 
