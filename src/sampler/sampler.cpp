@@ -143,7 +143,8 @@ void Sampler::ReadAllButFollowers() {
   for (Request& request : ready_) {
     if (std::exchange(request.is_in_second_round, true)) continue;
     request.unread = request.unread & kFollowers;
-    request.asked_at = snapshot_.observed_at;
+    // Not before the round began, or the wait would end while a hung call is not yet overdue.
+    request.asked_at = Now();
     snapshot_.sources = request.viewer->sources_ & enabled_;
     if (request.viewer->wants_utilization_) request.viewer->tracker_.Look(snapshot_);
   }
